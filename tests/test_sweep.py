@@ -20,6 +20,25 @@ def test_each_setting_is_its_cross_validation(wave, division):
     assert result.best == {"hidden": 6}
 
 
+@pytest.mark.parametrize("division", [{"split": "blocks"}, {"groups": np.arange(120) // 4}])
+def test_groups_stay_together_in_each_fits_own_validation(wave, division):
+    options = {**QUICK, **division, "folds": 2, "validation": 0.3}
+    setting = bpfast.sweep(*wave, {"hidden": [3]}, **options).settings[0]
+    folded = bpfast.cross_validate(*wave, hidden=3, **options)
+    assert setting.held_out.model[0] == pytest.approx(folded.rmse)
+
+
+def test_varied_weights_reach_the_fits_but_not_the_baselines(wave):
+    weights, options = 1.0 + np.arange(120) % 5, {**QUICK, "folds": 2}
+    result = bpfast.sweep(*wave, {"sample_weight": [weights, None]}, **options)
+    weighted, even = (
+        bpfast.cross_validate(*wave, sample_weight=each, **options) for each in (weights, None)
+    )
+    found = [setting.held_out.model[0] for setting in result.settings]
+    assert found == pytest.approx([weighted.rmse, even.rmse])
+    assert result.baselines["linear"] == even.baselines["linear"].rmse
+
+
 def test_starts_against_a_plain_loop(wave):
     x, y = wave
     setting = bpfast.sweep(x, y, {"hidden": [3]}, folds=2, split="blocks", **QUICK).settings[0]

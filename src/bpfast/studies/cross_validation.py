@@ -3,25 +3,26 @@
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from bpfast.kernels.contract import Array
 from bpfast.model.arrays import Names
-from bpfast.model.labels import distinct
 from bpfast.model.model import Model
-from bpfast.studies.folds import assign_folds, last_folds
-from bpfast.training.dataset import Reading, prepare, read_sample
+from bpfast.studies.baselines import BASELINES
+from bpfast.studies.folds import Division
+from bpfast.training.dataset import Reading, read_sample
 from bpfast.training.options import Options, parse_options
 from bpfast.training.restarts import train
 from bpfast.training.result import outputs_of, score
-from bpfast.training.ridge import ridge
-from bpfast.training.sample import row_groups
 from bpfast.training.scores import AnyScores, ClassScores, Scores
 
-NEIGHBOUR_RUNS = 50
+# Learns from a reading, and gives ``[row, output]`` for other rows' inputs.
+Learner = Callable[[Reading, Options, Array], Array]
+
 CLEAR_MARGIN = 0.98  # of a baseline's error, below which a gain counts
 
 
@@ -102,40 +103,17 @@ def cross_validate(
     checked = parse_options(options.pop("n_starts", None), options)
     require_fresh_starts(checked.init)
     reading = read_sample(X, Y, checked)
-    sample, classes = reading.sample, reading.classes
-    strata = None if classes is None else sample.y.argmax(axis=1)
-    fold = assign_folds(len(sample.x), folds, split, groups, strata, checked.seed)
-    # Whatever has to stay together here also does in each fit's own validation.
-    if groups is not None:
-        sample = sample._replace(group=distinct(np.asarray(groups), "groups")[1])
-    elif split != "shuffle":
-        sample = sample._replace(group=sample.numbers * NEIGHBOUR_RUNS // len(sample.x))
-    elif (copies := row_groups(sample)).max() + 1 < len(copies):
-        fold = assign_folds(
-            len(copies), min(folds, copies.max() + 1), split, copies, strata, checked.seed
-        )
-    fold = last_folds(fold, run_folds)
-    outputs = np.full((3, *sample.y.shape), np.nan)
-    for index in range(fold.max() + 1):
-        held, seen = fold == index, fold < index if split == "time" else fold != index
-        if not sample.weight[seen].any():
-            raise ValueError(f"sample_weight is zero in every row that fold {index} trains on")
-        outputs[:, held] = _predict_fold(
-            reading._replace(sample=sample.take(seen)), checked, sample.x[held]
-        )
-
-    counted = (fold >= 0) & (sample.weight > 0)
-    ours, mean, linear = (
-        score("held-out", sample.take(counted), o[counted], classes) for o in outputs
-    )
-    predictions, probabilities = outputs[0, :, 0] if reading.flat_output else outputs[0], None
+    division = Division.of(reading, folds, split, groups, run_folds, checked.seed)
+    outputs, scores = out_of_fold({"network": _network, **BASELINES}, reading, division, checked)
+    ours, fold, classes = outputs["network"], division.fold, reading.classes
+    predictions, probabilities = ours[:, 0] if reading.flat_output else ours, None
     if classes is not None:
-        predictions, probabilities = classes[outputs[0].argmax(axis=1)], outputs[0]
+        predictions, probabilities = classes[ours.argmax(axis=1)], ours
         if fold.min() < 0:
             predictions = np.where(fold >= 0, predictions.astype(object), np.array(None))
-    baselines = {"mean": mean, "linear": linear}
+    baselines = {name: scores[name] for name in BASELINES}
     return CrossValidation(
-        predictions, probabilities, fold, ours, baselines, reading.y_names, classes
+        predictions, probabilities, fold, scores["network"], baselines, reading.y_names, classes
     )
 
 
@@ -146,21 +124,22 @@ def require_fresh_starts(init: Any) -> None:
         )
 
 
-def _predict_fold(seen: Reading, options: Options, x: Array) -> Array:
-    """The network's outputs for ``x``, the mean's and the linear model's."""
-    network = outputs_of(train(seen, options, time.monotonic()).model, x, options.n_jobs)
-    mean = np.average(seen.sample.y, axis=0, weights=seen.sample.weight)
-    linear = outputs_of(_linear_model(seen, options), x, options.n_jobs)
-    return np.array([network, np.broadcast_to(mean, network.shape), linear])
+def out_of_fold(
+    learners: Mapping[str, Learner], reading: Reading, division: Division, options: Options
+) -> tuple[dict[str, Array], dict[str, AnyScores]]:
+    """Each learner's held-out ``[row, output]``, and its scores."""
+    sample = reading.sample
+    outputs = {name: np.full(sample.y.shape, np.nan) for name in learners}
+    for seen, held in division.parts(reading):
+        for name, learner in learners.items():
+            outputs[name][held.numbers] = learner(seen, options, held.x)
+    counted = (division.fold >= 0) & (sample.weight > 0)
+    rows = sample._replace(x=sample.x[:, :0]).take(counted)  # scores need no inputs
+    return outputs, {
+        name: score("held-out", rows, output[counted], reading.classes)
+        for name, output in outputs.items()
+    }
 
 
-def _linear_model(seen: Reading, options: Options) -> Model:
-    plain = Options(1, x_transform=options.x_transform, y_transform=options.y_transform, n_jobs=1)
-    if seen.classes is not None:
-        decay = float(seen.sample.weight.mean())
-        logistic = replace(plain, method="lbfgs", hidden=(), output="softmax", weight_decay=decay)
-        return train(seen, logistic, time.monotonic()).model
-    data = prepare(seen, plain)
-    layer = ridge(data.train)[0]
-    model = Model.from_layers([(layer[:, :-1], layer[:, -1])])
-    return replace(model, inputs=data.inputs, outputs=data.outputs)
+def _network(seen: Reading, options: Options, x: Array) -> Array:
+    return outputs_of(train(seen, options, time.monotonic()).model, x, options.n_jobs)

@@ -14,7 +14,9 @@ import numpy as np
 
 from bpfast.kernels.contract import Array
 from bpfast.model.model import Model
-from bpfast.studies.cross_validation import CrossValidation, cross_validate, require_fresh_starts
+from bpfast.studies.baselines import BASELINES
+from bpfast.studies.cross_validation import out_of_fold, require_fresh_starts
+from bpfast.studies.folds import Division
 from bpfast.studies.sweep_result import Errors, Setting, Sweep
 from bpfast.training.dataset import Reading, read_sample
 from bpfast.training.job import Diverged
@@ -27,6 +29,7 @@ from bpfast.training.scores import AnyScores, Scores
 
 NAMED_STARTS = 20
 MOST_SETTINGS = 10_000
+BASELINE_OPTIONS = ("sample_weight", "x_transform", "y_transform")
 
 
 def sweep(
@@ -52,28 +55,28 @@ def sweep(
     checked = [_parse({**options, **values}) for values in settings]
     if len({each.output == "softmax" for each in checked}) > 1:
         raise ValueError("output='softmax' cannot share a sweep with others: their errors differ")
-    division = {"folds": folds, "split": split, "groups": groups, "run_folds": run_folds}
-    reference = _baselines(X, Y, division, options, checked[0])
-    fold = reference.fold
-    parts = [
-        (fold < index if split == "time" else fold != index, fold == index)
-        for index in range(fold.max() + 1)
-    ]
+    first = checked[0]
+    # The baselines serve every setting, so they take none of the values that vary.
+    fixed: dict[str, Any] = {name: options.get(name) for name in BASELINE_OPTIONS}
+    unvaried = replace(first, **fixed)
+    reading = read_sample(X, Y, unvaried)
+    division = Division.of(reading, folds, split, groups, run_folds, first.seed)
+    baselines = out_of_fold(BASELINES, reading, division, unvaried)[1]
     results = []
-    with closing(Progress(checked[0].progress)) as progress:
-        progress.total = len(settings) * len(parts)
+    with closing(Progress(first.progress)) as progress:
+        progress.total = len(settings) * division.folds
         for values, each in zip(settings, checked, strict=True):
-            reading = read_sample(X, Y, each)
-            results.append(_run(values, reading, replace(each, progress=False), parts, progress))
+            own = read_sample(X, Y, each) if "sample_weight" in values else reading
+            results.append(_run(values, own, replace(each, progress=False), division, progress))
 
-    outputs = len(reference.scores.rmse) if isinstance(reference.scores, Scores) else 1
-    names = reference.names or tuple(f"y{k}" if outputs > 1 else "y" for k in range(outputs))
+    outputs = reading.sample.y.shape[1]
+    names = reading.y_names or tuple(f"y{k}" if outputs > 1 else "y" for k in range(outputs))
     return Sweep(
         tuple(results),
-        "RMSE" if reference.classes is None else "log loss",
-        names if reference.classes is None else ("class",),
-        len(parts),
-        {name: _headline(scores) for name, scores in reference.baselines.items()},
+        "RMSE" if reading.classes is None else "log loss",
+        names if reading.classes is None else ("class",),
+        division.folds,
+        {name: _headline(scores) for name, scores in baselines.items()},
     )
 
 
@@ -101,59 +104,48 @@ def _parse(options: dict[str, Any]) -> Options:
     return parse_options(NAMED_STARTS if starts is None and named else starts, options)
 
 
-def _baselines(
-    X: Any, Y: Any, division: dict[str, Any], fixed: Mapping[str, Any], first: Options
-) -> CrossValidation:
-    """The folds and their baselines, from cross-validating a net that is never trained."""
-    shared: dict[str, Any] = {
-        name: fixed.get(name) for name in ("sample_weight", "x_transform", "y_transform")
-    }
-    output = "softmax" if first.output == "softmax" else None
-    return cross_validate(
-        X, Y, **division, n_starts=1, method="adam", epochs=0,
-        output=output, seed=first.seed, n_jobs=first.n_jobs, backend=first.backend, **shared,
-    )  # fmt: skip
-
-
 def _run(
     values: dict[str, Any],
     reading: Reading,
     options: Options,
-    parts: list[tuple[Array, Array]],
+    division: Division,
     progress: Progress,
 ) -> Setting:
     """Start k has the same first weights in every fold, so its errors are pooled over them."""
-    began, sample, classes = time.monotonic(), reading.sample, reading.classes
-    power, outputs = (2, sample.y.shape[1]) if classes is None else (1, 1)
+    began, classes = time.monotonic(), reading.classes
+    power, outputs = (2, reading.sample.y.shape[1]) if classes is None else (1, 1)
     # [training or held-out, the starts and then the chosen model, output]
     sums, weights = np.zeros((2, options.n_starts + 1, outputs)), np.zeros(2)
-    for seen, held in parts:
+    for seen, held in division.parts(reading):
         progress.show()
         progress.done += 1
         try:
-            fit = train(reading._replace(sample=sample.take(seen)), options, time.monotonic())
+            fit = train(seen, options, time.monotonic())
         except Diverged:
             sums[:], weights[:] = np.inf, 1
             continue
-        for kind, rows in enumerate([fit.excerpts["training"].sample, sample.take(held)]):
-            if not (weight := rows.weight.sum()):
-                continue
-            weights[kind] += weight
-            for k, status in enumerate([*fit.status, "chosen"]):
-                if status in ("diverged", "not_run"):
-                    sums[kind, k] += np.inf if status == "diverged" else np.nan
-                else:
-                    model = fit.model if status == "chosen" else fit.start(k)
-                    sums[kind, k] += weight * _error(model, rows, options.n_jobs) ** power
+        kinds = fit.excerpts["training"].sample, held
+        weights += [rows.weight.sum() for rows in kinds]
+        for k, status in enumerate([*fit.status, "chosen"]):
+            if status in ("diverged", "not_run"):
+                sums[:, k] += np.inf if status == "diverged" else np.nan
+            else:
+                model = fit.model if status == "chosen" else fit.start(k)
+                sums[:, k] += [_summed_loss(model, rows, options.n_jobs) for rows in kinds]
     training, held_out = (
         Errors(pooled[-1], pooled[:-1]) for pooled in (sums / weights[:, None, None]) ** (1 / power)
     )
     return Setting(values, training, held_out, time.monotonic() - began)
 
 
-def _error(model: Model, rows: Sample, n_jobs: int | None) -> Array:
+def _summed_loss(model: Model, rows: Sample, n_jobs: int | None) -> Array:
+    """Each output's weighted squared error, or the log loss."""
     with np.errstate(over="ignore"):
-        return _headline(score("", rows, outputs_of(model, rows.x, n_jobs), model.classes))
+        output = outputs_of(model, rows.x, n_jobs)
+        if model.classes is None:
+            return np.einsum("r,rc->c", rows.weight, (output - rows.y) ** 2)
+    weight = rows.weight.sum()
+    return weight * _headline(score("", rows, output, model.classes)) if weight else np.zeros(1)
 
 
 def _headline(scores: AnyScores) -> Array:

@@ -139,6 +139,22 @@ def test_nothing_from_the_future_reaches_the_backtest(sales, gap):
         assert (before.forecasts[name][~blind] != after.forecasts[name][~blind]).all()
 
 
+def test_a_gap_is_filled_from_the_rows_before_each_origin(sales):
+    values = np.column_stack([sales, np.roll(sales, 1) + noise(72)])
+    values[[0, 50, 51, 52, 66], 0] = values[[52, 53, 60], 1] = np.nan
+    result = bpfast.forecast(values, 2, season=12, **LINEAR)
+    forecaster, test, steps = result.forecaster, result.backtest, result.one_step(values)
+    for trial, origin in enumerate(test.origins):
+        past = pd.DataFrame(values[:origin]).interpolate(limit_direction="both").to_numpy()
+        np.testing.assert_allclose(test.forecasts["seasonal naive"][trial], past[-12:-10])
+        drift = past[-1] + (past[-1] - past[0]) / (origin - 1)
+        np.testing.assert_allclose(test.forecasts["drift"][trial, 0], drift)
+        tail = forecaster.adjusted(values[:origin])[-forecaster.reach :]
+        np.testing.assert_array_equal(forecaster.tails(values, np.array([origin]))[0], tail)
+        alone = forecaster.predict(values[:origin], np.array([origin]), 1)
+        np.testing.assert_allclose(steps[origin], alone[0, 0], rtol=1e-12)
+
+
 def test_the_backtest_is_the_forecast_that_would_have_been_made(sales):
     test = bpfast.forecast(sales, 4).backtest
     then = bpfast.forecast(sales[: test.origins[0]], 4)

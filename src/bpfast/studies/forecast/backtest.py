@@ -15,7 +15,7 @@ from bpfast.studies.cross_validation import CLEAR_MARGIN
 from bpfast.studies.display import Table
 from bpfast.studies.forecast.forecaster import Forecaster
 from bpfast.studies.forecast.plan import Plan
-from bpfast.studies.forecast.series import Series, filled
+from bpfast.studies.forecast.series import Series, filled, last_known
 
 MOST_ORIGINS = 120
 MOST_REFITS = 5
@@ -159,12 +159,11 @@ def _simple_rules(
     values: Array, origins: Array, horizon: int, seasons: list[int]
 ) -> dict[str, Array]:
     naive, seasonal, drift = np.empty((3, len(origins), horizon, values.shape[1]))
-    steps, gaps = np.arange(horizon), np.isnan(values).sum(axis=0)
-    for trial, origin in enumerate(origins):
-        for k, season in enumerate(seasons):
-            past = filled(values[:origin, k]) if gaps[k] else values[:origin, k]
-            naive[trial, :, k] = past[-1]
-            seasonal[trial, :, k] = past[np.maximum(origin - season + steps % season, 0)]
-            drift[trial, :, k] = past[-1] + (steps + 1) * (past[-1] - past[0]) / (origin - 1)
+    steps, now, known = np.arange(horizon), origins[:, None], last_known(values, origins)
+    for k, season in enumerate(seasons):
+        whole, last = filled(values[:, k]), known[:, k, None]
+        naive[..., k] = whole[last]
+        seasonal[..., k] = whole[np.clip(now - season + steps % season, 0, last)]
+        drift[..., k] = whole[last] + (steps + 1) * (whole[last] - whole[0]) / (now - 1)
     rules = {"naive": naive, "seasonal naive": seasonal, "drift": drift}
     return {name: f for name, f in rules.items() if name != "seasonal naive" or max(seasons) > 1}

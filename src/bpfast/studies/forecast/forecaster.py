@@ -12,7 +12,7 @@ from bpfast.studies.forecast.members import Member, train_team
 from bpfast.studies.forecast.plan import Plan
 from bpfast.studies.forecast.recursion import steps_ahead
 from bpfast.studies.forecast.season import COMMON, find_season, season_shape
-from bpfast.studies.forecast.series import filled
+from bpfast.studies.forecast.series import filled, last_known
 from bpfast.studies.forecast.transform import Transform, choose_transform
 from bpfast.studies.forecast.windows import leading_views, own_views
 
@@ -114,15 +114,27 @@ class Forecaster:
     def tails(self, history: Array, origins: Array) -> Array:
         """``[origin, time, series]``: the last adjusted values before each origin. A gap is
         filled from the rows before that origin only."""
-        reach = self.reach
-        if np.isnan(history).any():
-            return np.array([self.adjusted(history[:origin])[-reach:] for origin in origins])
-        return self.adjusted(history)[origins[:, None] + np.arange(-reach, 0)]
+        times = origins[:, None] + np.arange(-self.reach, 0)
+        places = np.minimum(times[..., None], last_known(history, origins)[:, None])
+        return self.adjusted(history)[places, np.arange(history.shape[1])]
 
     def predict(self, history: Array, origins: Array, horizon: int) -> Array:
         """``[origin, step, series]`` in original units, each from the rows before its origin."""
         adjusted = steps_ahead(self.members, self.tails(history, origins), horizon)
         return self.restored(adjusted, origins[:, None] + np.arange(horizon))
+
+    def one_step(self, history: Array, origins: Array) -> Array:
+        """``[origin, series]``: ``predict``'s first step, for any number of origins. Only one that
+        follows a gap needs a tail of its own; the others read the series itself."""
+        values = self.adjusted(history)
+        blends = [
+            sum(member.weight * member.step(own, values, origins) for member in team)
+            for own, team in zip(values.T, self.members, strict=True)
+        ]
+        outputs = self.restored(np.array(blends).T, origins)
+        if (in_gap := np.isnan(history[origins - 1]).any(axis=1)).any():
+            outputs[in_gap] = self.predict(history, origins[in_gap], 1)[:, 0]
+        return outputs
 
     def describe(self, series: int, names: tuple[str, ...]) -> str:
         (transform, shape), team = self.adjustments[series], self.members[series]

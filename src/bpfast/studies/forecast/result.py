@@ -64,7 +64,7 @@ class Forecast:
         outputs = np.full_like(values, np.nan)
         origins = np.arange(max(reach, np.argmax(~np.isnan(values), axis=0).max() + 1), len(values))
         if len(origins):
-            outputs[origins] = self.forecaster.predict(values, origins, 1)[:, 0]
+            outputs[origins] = self.forecaster.one_step(values, origins)
         return outputs[:, 0] if self.series.flat else outputs
 
     def band(self, series: int = 0) -> Array:

@@ -122,3 +122,13 @@ def filled(values: Array) -> Array:
     """One series with straight lines across its gaps, and level at its ends."""
     known = np.flatnonzero(~np.isnan(values))
     return np.interp(np.arange(len(values)), known, values[known])
+
+
+def last_known(values: Array, origins: Array) -> Array:
+    """``[origin, series]``: the place of the last value before each origin.
+
+    Up to there, a series that was filled as a whole is what it would be if filled from the rows
+    before that origin alone. From there to the origin, that one would stay level.
+    """
+    places = np.where(np.isnan(values), 0, np.arange(len(values))[:, None])
+    return np.maximum.accumulate(places)[origins - 1]

@@ -31,7 +31,9 @@ def _named(values: Array, names: Any) -> Any:
         return values
     import pandas as pd
 
-    return pd.Series(values, name=names) if values.ndim == 1 else pd.DataFrame(values, None, names)
+    if values.ndim == 1:
+        return pd.Series(values, name=names, copy=False)
+    return pd.DataFrame(values, columns=names, copy=False)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -79,8 +81,22 @@ class _Estimator(BaseEstimator):
         self.model_, self.scores_ = fit.model, fit.scores
 
     def _rows(self, X: Any) -> Array:
+        if self._is_plainly_valid(X):
+            return X
         check_is_fitted(self)
         return validate_data(self, X, reset=False)
+
+    def _is_plainly_valid(self, X: Any) -> bool:
+        """On a few rows, scikit-learn's checks take twenty times as long as the prediction."""
+        return (
+            type(X) is np.ndarray
+            and X.dtype == np.float64
+            and hasattr(self, "model_")
+            and not hasattr(self, "feature_names_in_")
+            and X.shape[1:] == (self.n_features_in_,)
+            and len(X) > 0
+            and bool(np.isfinite(X).all())
+        )
 
     def _threads(self) -> int:
         """Left to itself, an estimator takes only its share of the cores inside a parallel search.

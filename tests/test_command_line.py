@@ -435,6 +435,15 @@ def test_copied_rows_do_not_flatter_the_held_out_error(run):
     assert "keeping rows with the same inputs together" in run(line).out
 
 
+def test_repeated_runs_stay_together_though_their_results_differ(run):
+    random = np.random.default_rng(0)
+    runs = pd.DataFrame(np.tile(random.normal(size=(25, 5)), (3, 1)), columns=list("abcdy"))
+    runs.assign(y=runs["y"] + random.normal(0, 0.01, 75)).to_csv("repeats.csv", index=False)
+    line = "fit repeats.csv --method lm --hidden 10 --starts 2 --epochs 60 --json"
+    assert run(line).json["held_out"]["network"]["r2"][0] < 0.1
+    assert run(f"{line} --split shuffle").json["held_out"]["network"]["r2"][0] > 0.5
+
+
 def test_predict_keeps_cases_named_like_statistics(run, model):
     cases = ["base", "min", "max", "mean"]
     Path("new.csv").write_text("case,a,b,c,kind\n" + "".join(f"{c},0.1,0,0,acid\n" for c in cases))

@@ -32,6 +32,8 @@ def cell_text(value: Any, digits: int = 4) -> str:
 
 def plain(value: Any) -> Any:
     """What ``json`` can write. A number that is not finite becomes None."""
+    if isinstance(value, np.ndarray) and value.dtype.kind in "fiu":  # may be a million long
+        return np.where(np.isfinite(value), value, np.array(None)).tolist()
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, dict):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import io
 import re
 import sys
@@ -14,6 +16,8 @@ from bpfast.app.cli.settings import in_flags
 
 
 def main(words: Sequence[str] | None = None) -> int:
+    if words is None:  # Python's last search for garbage takes a seventh of a short command's time
+        atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             encoding = None if stream.isatty() else "utf-8"

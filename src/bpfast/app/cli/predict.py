@@ -37,7 +37,7 @@ def run(arguments: Namespace) -> None:
     added = pd.DataFrame(_predictions(model, match.x, arguments), index).reindex(table.frame.index)
     mask = model.outside(match.x)
     names = np.array([model.inputs.label(column, "x") for column in range(mask.shape[1])], object)
-    outside = {names[c]: index[mask[:, c]].tolist() for c in np.flatnonzero(mask.any(axis=0))}
+    outside = {names[c]: index[mask[:, c]].to_numpy() for c in np.flatnonzero(mask.any(axis=0))}
 
     notes = [*table.notes, *match.notes]
     if not arguments.json:
@@ -54,7 +54,8 @@ def run(arguments: Namespace) -> None:
             write_text(frame, sys.stdout)
     result = {"rows_left_out": match.rows_left_out, OUTSIDE: outside, "notes": notes}
     if arguments.json:
-        result = {"rows": added.index.tolist(), "predictions": added.to_dict("list"), **result}
+        predictions = {name: column.to_numpy() for name, column in added.items()}
+        result = {"rows": added.index.to_numpy(), "predictions": predictions, **result}
     finish(arguments, result, predictions=out)
 
 
@@ -102,7 +103,7 @@ def _suits_worksheet(column: pd.Series, written: pd.Series) -> bool:
 
 
 def _warn(
-    model: Model, notes: list[str], gaps: dict[str, list[int]], outside: dict[str, list[int]]
+    model: Model, notes: list[str], gaps: dict[str, list[int]], outside: dict[str, Array]
 ) -> None:
     inputs = model.inputs
     ranges = {

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bpfast
+from bpfast.model.arrays import TextAmongNumbers
 
 QUICK = {"n_starts": 2, "method": "lm", "hidden": 3, "epochs": 10}
 X = np.random.default_rng(0).integers(1, 50, (20, 3)).astype(float)
@@ -135,6 +136,14 @@ def test_units_and_offsets_do_not_matter(x_power, y_power, offset, dtype):
 def test_bad_data(x, y, message):
     with pytest.raises(ValueError, match=message):
         train(x, y)
+
+
+def test_text_has_an_error_of_its_own():
+    with pytest.raises(TextAmongNumbers):
+        train(changed(X, (3, 1), "n/a", object))
+    with pytest.raises(ValueError) as caught:
+        train(changed(X, (3, 1), None, object))
+    assert not isinstance(caught.value, TextAmongNumbers)
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 from zoo import KINDS, specimen
 
 import bpfast
+from bpfast.export import FORMATS
 from bpfast.model.categories import Category
 
 DATA = Path(__file__).parent / "data"
@@ -203,3 +204,30 @@ def test_any_change_is_refused_or_gives_a_working_model(tmp_path_factory, source
         assert str(error).startswith(str(path))
     else:
         assert np.isfinite(model.jacobian(np.ones((2, len(model.inputs))))).all()
+
+
+@pytest.mark.parametrize(
+    "value",
+    [{"$fraction": ["1e999999999999"]}, {"$Period": [0, "D"]}, {"$Timedelta": [[1], "s"]}],
+    ids=str,
+)
+def test_a_value_is_only_built_from_its_own_form(path, value):
+    document = json.loads((DATA / "version-1-classifier.json").read_text())
+    path.write_text(json.dumps({**document, "provenance": {"note": value}}))
+    with pytest.raises(ValueError, match=r"provenance cannot be read.*not the form"):
+        bpfast.load(path)
+
+
+def test_a_label_must_fit_its_type(path):
+    document = json.loads((DATA / "version-1-classifier.json").read_text())
+    path.write_text(json.dumps({**document, "classes": {"dtype": "float16", "labels": [1, 1e9]}}))
+    with pytest.raises(ValueError, match="labels cannot be read"):
+        bpfast.load(path)
+
+
+@pytest.mark.parametrize("suffix", [*FORMATS, ".F90", ".c"])
+def test_json_is_not_saved_under_the_name_of_source_code(path, suffix):
+    (source := path.with_suffix(suffix)).write_text("old")
+    with pytest.raises(ValueError, match=r"model\.export"):
+        specimen("line").model.save(source)
+    assert source.read_text() == "old"

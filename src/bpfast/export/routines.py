@@ -23,6 +23,7 @@ from bpfast.export.loops import (
     clamp,
     constant,
 )
+from bpfast.model.arrays import describe_column
 from bpfast.model.model import Model
 
 LARGEST = float(np.finfo(float).max)
@@ -40,7 +41,7 @@ class Routines:
         self.parameters = constant("parameters", model.parameters)
         self._given = Block("parameters", self.parameters.shape)
         self._limits = constant("x_limit", _input_limits(model))
-        self._factors = constant("x_factor", 1 / model.inputs.scale)
+        self._factors = constant("x_factor", _input_factors(model))
         self._x, self._y = Block("x", (self.n,)), Block("y", (self.m,))
         every = {member.number: member for member in members(model, merged=False)}
         self._value_count = max(map(net_loops.value_count, every.values()))
@@ -204,6 +205,16 @@ def _hypot(code: Routine, a: Value, b: Value) -> Value:
 def _stretch(transform: str | None, value: Value) -> Value:
     """The derivative of a value by its transform."""
     return value if transform == "log" else apply("hypot", value, 1.0)
+
+
+def _input_factors(model: Model) -> np.ndarray:
+    inputs = model.inputs
+    for column in np.flatnonzero(inputs.scale <= 1 / LARGEST).tolist():
+        raise ValueError(
+            f"X's {describe_column(column, inputs.names)} varies by only "
+            f"{inputs.scale[column]:.1g}, too little to compile: train in a smaller unit"
+        )
+    return 1 / inputs.scale
 
 
 def _input_limits(model: Model) -> np.ndarray:

@@ -9,8 +9,14 @@ from typing import Any
 import numpy as np
 
 from bpfast.kernels.contract import Array
+from bpfast.model.limits import LARGEST_TRAINED, apparent_shape, require_room
 
 Names = tuple[str, ...] | None
+LARGEST = float(np.finfo(np.float64).max)
+
+
+class TextAmongNumbers(ValueError):
+    """A cell holds text where a number is needed."""
 
 
 def column_names(given: Any) -> Names:
@@ -34,10 +40,11 @@ def first_true(mask: Array) -> tuple[int, ...]:
     return tuple(map(int, np.unravel_index(np.argmax(mask), mask.shape)))
 
 
-def as_numbers(given: Any, label: str, names: Names = None) -> Array:
+def as_numbers(given: Any, label: str, names: Names = None, largest: float = LARGEST) -> Array:
     """A finite float64 array of at most two dimensions. It may share the caller's memory."""
     if hasattr(given, "toarray"):
         raise ValueError(f"{label} is a sparse matrix: pass {label}.toarray()")
+    require_room(label, apparent_shape(given))
     if np.ma.isMaskedArray(given) and np.ma.is_masked(given):
         raise ValueError(
             f"{label} has a masked value at {describe_place(first_true(np.ma.getmaskarray(given)))}"
@@ -52,12 +59,16 @@ def as_numbers(given: Any, label: str, names: Names = None) -> Array:
         # In a list, one piece of text would turn every number into text.
         cells = np.asarray(given, dtype=object) if array.dtype.kind in "US" else array
         _require_numbers(cells, label, names)
-    array = array.astype(np.float64, copy=False)
-    finite = np.isfinite(array)
-    if not finite.all():
-        index = first_true(~finite)
-        what = "NaN" if np.isnan(array[index]) else "infinity"
-        raise ValueError(f"{label} has {what} at {describe_place(index, names)}")
+    try:
+        array = array.astype(np.float64, copy=False)
+    except OverflowError:  # one of Python's integers
+        raise ValueError(f"{label} has a number too large for float64") from None
+    if array.size and not -largest <= array.min() <= array.max() <= largest:
+        index = first_true(~(abs(array) <= largest))
+        value, place = array[index], describe_place(index, names)
+        if np.isfinite(value):
+            raise ValueError(f"{label} has {value:g} at {place}, but the limit is {largest:g}")
+        raise ValueError(f"{label} has {'NaN' if np.isnan(value) else 'infinity'} at {place}")
     return array
 
 
@@ -81,15 +92,17 @@ def _require_numbers(cells: Array, label: str, names: Names) -> None:
     position, cell = next((i, c) for i, c in enumerate(cells.flat) if type(c) in wrong)
     if cells.ndim == 0:
         raise ValueError(f"{label} must be a table of numbers, not {type(cell).__name__}")
-    what = f"text ({cell[:40]!r})" if isinstance(cell, str | bytes) else f"{cell!r:.60}"
+    is_text = isinstance(cell, str | bytes)
+    what = f"text ({cell[:40]!r})" if is_text else f"{cell!r:.60}"
     place = describe_place(np.unravel_index(position, cells.shape), names)
-    raise ValueError(f"{label} has {what} at {place}, where a real number is needed")
+    kind = TextAmongNumbers if is_text else ValueError
+    raise kind(f"{label} has {what} at {place}, where a real number is needed")
 
 
 def as_columns(given: Any, label: str) -> tuple[Array, Names, bool]:
-    """A table with its names, and whether it was given as one flat column."""
+    """A table to learn from, its names, and whether it was given as one flat column."""
     names = column_names(given)
-    array = as_numbers(given, label, names)
+    array = as_numbers(given, label, names, LARGEST_TRAINED)
     if array.ndim == 0:
         raise ValueError(f"{label} must hold one row for each sample, not a single number")
     if array.size == 0:

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bpfast.model.limits import require_room
+
 
 class Category(NamedTuple):
     name: str
@@ -24,6 +26,7 @@ def expand_categories(given: Any, categories: Sequence[Category]) -> Any:
     for category in categories:
         if category.name not in getattr(given, "columns", ()):
             continue
+        require_room("X, with a column for each level,", (len(given), len(category.levels)))
         text = given[category.name].astype(str).to_numpy()
         hits = text[:, None] == np.array(category.levels, object)
         if not hits.any(axis=1).all():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +16,34 @@ from bpfast.model.categories import Category
 from bpfast.model.columns import FORWARD, Columns
 from bpfast.model.json_fields import Field
 from bpfast.model.json_values import decode, decode_labels, encode, encode_labels
+from bpfast.model.limits import GB, require_at_most
 from bpfast.model.model import HIDDEN_ACTIVATIONS, OUTPUT_ACTIVATIONS, Model
 from bpfast.model.uncertainty import PendingPosterior, Posterior, Residuals, Uncertainty
 
 FORMAT, VERSION = "bpfast-model", 1
+MOST_BYTES = GB
+BYTES_PER_NUMBER = 22
+# Those of ``export``, and their kin: JSON under such a name could only replace a source file.
+CODE_SUFFIXES = (".h", ".f90", ".onnx", ".m", ".hpp", ".c", ".cpp", ".f", ".py")
 
 
 def save(model: Model, path: FilePath) -> None:
+    name = os.fspath(path)
+    if Path(name).suffix.lower() in CODE_SUFFIXES:
+        raise ValueError(
+            f"save writes JSON, which {name} should not hold: name a .json file, "
+            "or call model.export for .h, .f90, .onnx or .m"
+        )
+    too_large = partial(
+        require_at_most,
+        f"{name} would take about",
+        most=MOST_BYTES,
+        unit="bytes",
+        advice="use fewer weights, or pickle the model",
+    )
+    too_large(
+        BYTES_PER_NUMBER * (model.n_weights + (model.uncertainty.size if model.uncertainty else 0))
+    )
     document = {
         "format": FORMAT,
         "version": VERSION,
@@ -35,12 +57,18 @@ def save(model: Model, path: FilePath) -> None:
         "uncertainty": _uncertainty_entry(model.uncertainty),
     }
     lines = (f' "{key}": {json.dumps(value, allow_nan=False)}' for key, value in document.items())
-    write_atomically(path, ("{\n" + ",\n".join(lines) + "\n}\n").encode())
+    content = ("{\n" + ",\n".join(lines) + "\n}\n").encode()
+    too_large(len(content))
+    write_atomically(path, content)
 
 
 def load(path: FilePath) -> Model:
     """Reads what ``Model.save`` wrote. Nothing in the file is executed."""
-    name, content = os.fspath(path), Path(path).read_bytes()
+    name = os.fspath(path)
+    require_at_most(f"{name} has", os.path.getsize(path), MOST_BYTES, "bytes")
+    if Path(path).is_char_device():
+        raise ValueError(f"{name} is not a bpfast model file: it is a device")
+    content = Path(path).read_bytes()
     try:
         document = json.loads(content)
     except (ValueError, RecursionError) as error:

@@ -45,6 +45,13 @@ PANDAS_KINDS: dict[str, Callable[[Any], list[Any]]] = {
     "Timestamp": lambda v: [v.isoformat()],
     "Timedelta": lambda v: [v.value],
 }
+# These constructors take other arguments too, and would spend hours on "1e999999999999".
+ARGUMENT_TYPES = {
+    "fraction": [int, int],
+    "Period": [str, str],
+    "Timestamp": [str],
+    "Timedelta": [int],
+}
 LABEL_DTYPES = r"object|str|bytes|bool|(u?int|float|complex)\d+|(datetime|timedelta)64\[\w+\]"
 
 
@@ -80,6 +87,8 @@ def decode(value: Any) -> Any:
     if not key.startswith("$"):
         return {key: decode(item) for key, item in value.items()}
     name, plain = key[1:], decode(value[key])
+    if name in ARGUMENT_TYPES and list(map(type, plain)) != ARGUMENT_TYPES[name]:
+        raise ValueError(f"{plain!r:.40} is not the form of a {key}")
     if name in PANDAS_KINDS:
         return getattr(import_module("pandas"), name)(*plain)
     if name not in KINDS:
@@ -93,6 +102,7 @@ def encode_labels(labels: Array) -> dict[str, Any]:
     return {"dtype": dtype, "labels": encode(labels.astype(np.int64) if kind in "mM" else labels)}
 
 
+@np.errstate(over="raise")
 def decode_labels(dtype: str, labels: list[Any]) -> Array:
     if not re.fullmatch(LABEL_DTYPES, dtype):
         raise ValueError(f"{dtype!r:.40} is not a type of label")

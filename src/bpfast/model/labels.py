@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 
 from bpfast.kernels.contract import Array
+from bpfast.model.limits import apparent_shape, require_room
 
 MOST_CLASSES = 1000
 
 
 def one_hot(given: Any, label: str, classes: Array | None = None) -> tuple[Array, Array]:
     """The classes, sorted unless they are given, and ``[row, class]`` of zeros and ones."""
+    require_room(label, apparent_shape(given))
     labels = np.asarray(given)
     if labels.dtype.kind in "US" and not isinstance(given, np.ndarray):
         labels = np.asarray(given, dtype=object)  # or a NaN among text would become "nan"
@@ -30,6 +32,7 @@ def one_hot(given: Any, label: str, classes: Array | None = None) -> tuple[Array
                 f"but output='softmax' needs between 2 and {MOST_CLASSES}"
             )
         classes = found
+    require_room(f"{label}, with a column for each class,", (len(labels), len(classes)))
     places = {value: place for place, value in enumerate(classes.tolist())}
     for code, value in enumerate(found.tolist()):
         if value not in places:

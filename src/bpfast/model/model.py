@@ -16,6 +16,9 @@ from bpfast.model.categories import Category, expand_categories
 from bpfast.model.choices import one_of, real_number
 from bpfast.model.columns import Columns, require_domain
 from bpfast.model.labels import one_hot
+from bpfast.model.layers import flatten
+from bpfast.model.limits import MOST_ROWS, require_room
+from bpfast.model.overflow import require_finite
 from bpfast.model.scaling import learn_inputs, learn_outputs, parse_scale
 from bpfast.model.threads import fill_rows
 from bpfast.model.uncertainty import Uncertainty
@@ -26,6 +29,7 @@ if TYPE_CHECKING:
 FLOAT64 = np.dtype(np.float64)
 HIDDEN_ACTIVATIONS = ("tanh", "logistic", "relu")
 OUTPUT_ACTIVATIONS = ("linear", "logistic", "tanh", "softmax")
+IN_PARTS = "pass the rows in parts"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,7 +70,7 @@ class Model:
         If the net works on scaled values, ``scale_from=(X, Y)`` gives the rows that the scaling
         was learnt from, and ``scale`` the rule, as in ``train_restarts``.
         """
-        sizes, weights = _flatten(layers)
+        sizes, weights = flatten(layers)
         shape = Shape(
             sizes,
             Activation[one_of("activation", activation, HIDDEN_ACTIVATIONS)],
@@ -143,7 +147,7 @@ class Model:
         x, lone = self._rows(X)
         mean = self._mean(x, backend, n_jobs)
         if self.classes is None:
-            return self._shaped(self.outputs.untransformed(mean), lone)
+            return self._shaped(self._untransformed(mean), lone)
         return self.classes[self._shaped(mean, lone).argmax(axis=-1)]
 
     def predict_proba(self, X: Any, *, backend: str = "auto", n_jobs: int | None = None) -> Array:
@@ -166,32 +170,44 @@ class Model:
             )
         x, lone = self._rows(X)
         mean = self._mean(x)
-        half = self.uncertainty.half_width(level, self.inputs.scaled(x)) * self.outputs.scale
-        low, high = (self.outputs.untransformed(mean + sign * half) for sign in (-1, 1))
+        with np.errstate(all="ignore"):
+            half = self.uncertainty.half_width(level, self.inputs.scaled(x)) * self.outputs.scale
+            ends = mean - half, mean + half
+        for end in ends:
+            require_finite(end, "interval", x, self.inputs)
+        low, high = map(self._untransformed, ends)
         return self._shaped(low, lone), self._shaped(high, lone)
 
     def jacobian(self, X: Any, *, backend: str = "auto", n_jobs: int | None = None) -> Array:
         """``[row, output, input]``: the derivatives of the targets, or of the class probabilities,
         in original units. A lone row gives ``[output, input]``."""
         x, lone = self._rows(X)
-        dy_dx = np.empty((len(x), len(self.outputs), len(self.inputs)))
+        shape = (len(x), len(self.outputs), len(self.inputs))
+        if not lone:
+            require_room("the Jacobian", shape, IN_PARTS)
+        dy_dx = np.empty(shape)
         mean = self._mean(x, backend, n_jobs, dy_dx)
         if self.outputs.has_transforms:
-            dy_dx *= self.outputs.stretch(self.outputs.untransformed(mean))[:, :, None]
+            with np.errstate(all="ignore"):
+                dy_dx *= self.outputs.stretch(self.outputs.untransformed(mean))[:, :, None]
         if self.inputs.has_transforms:
-            dy_dx /= self.inputs.stretch(x)[:, None]
+            with np.errstate(all="ignore"):
+                dy_dx /= self.inputs.stretch(x)[:, None]
+        require_finite(dy_dx, "Jacobian", x, self.inputs)
         return dy_dx[0] if lone else dy_dx
 
     def spread(self, X: Any) -> Array:
         """The standard deviation of the members' predictions; zero for a single net."""
         x, lone = self._rows(X)
-        mean, squares = np.zeros((2, len(x), len(self.outputs)))
-        unit = np.where(list(map(bool, self.outputs.transforms)), 1, self.outputs.scale)
-        for count, member in enumerate(self.members, 1):  # Welford's update holds one at a time
-            change = self.outputs.untransformed(member._mean(x)) / unit - mean
-            mean += change / count
-            squares += change**2 * (1 - 1 / count)
-        return self._shaped(np.sqrt(squares / len(self.nets)) * unit, lone)
+        mean = spread = np.zeros(())
+        # Welford's update holds one member at a time, and hypot takes no squares that overflow.
+        for count, member in enumerate(self.members, 1):
+            with np.errstate(all="ignore"):
+                change = self.outputs.untransformed(member._mean(x)) - mean
+                mean = mean + change / count
+                spread = np.hypot(spread, change * ((1 - 1 / count) / len(self.nets)) ** 0.5)
+        require_finite(spread, "spread", x, self.inputs)
+        return self._shaped(spread, lone)
 
     def outside(self, X: Any) -> Array:
         """Booleans ``[row, input]``: true where a value lies outside the training range."""
@@ -241,7 +257,7 @@ class Model:
         inputs = self.inputs
         if type(X) is np.ndarray and X.dtype is FLOAT64 and not inputs.has_transforms:
             shape, row = X.shape, inputs.offset.shape
-            if shape[1:] == row:
+            if shape[1:] == row and X.size <= MOST_ROWS:
                 return X, False
             if shape == row != (1,):
                 return X[None], True
@@ -253,13 +269,24 @@ class Model:
         self, x: Array, backend: str = "auto", n_jobs: int | None = None, dy_dx: Array | None = None
     ) -> Array:
         """The prediction, before the outputs' transforms are undone."""
-        y = np.empty((len(x), self.outputs.offset.size))
-        cost = self.n_weights if dy_dx is None else self.n_weights * (1 + y.shape[1])
+        rows, outputs = shape = len(x), self.outputs.offset.size
+        if rows * outputs > MOST_ROWS:  # as in _rows, a short call is spared the full check
+            require_room("the prediction", shape, IN_PARTS)
+        y = np.empty(shape)
+        cost = self.n_weights if dy_dx is None else self.n_weights * (1 + outputs)
         if not fill_rows(
             self._predictor(backend), self.inputs.transformed(x), y, dy_dx, cost, n_jobs
         ):
             as_numbers(x, "X", self.inputs.names)  # raises, and names the place
+        require_finite(y, "prediction", x, self.inputs)
         return y
+
+    def _untransformed(self, values: Array) -> Array:
+        """Past the largest float64, a transformed target is infinite."""
+        if not self.outputs.has_transforms:
+            return values
+        with np.errstate(over="ignore"):
+            return self.outputs.untransformed(values)
 
     def _predictor(self, backend: str) -> Predictor:
         predictors = self.__dict__["_predictors"]
@@ -280,24 +307,3 @@ def describe_shape(shape: Shape) -> str:
     kind = shape.activation.name if len(shape.sizes) > 2 else "linear"
     output = "" if shape.output == Activation.linear else f" with {shape.output.name} output"
     return f"{'-'.join(map(str, shape.sizes))} {kind}{output}"
-
-
-def _flatten(layers: Sequence[tuple[Any, Any]]) -> tuple[tuple[int, ...], Array]:
-    sizes: list[int] = []
-    parts = []
-    for index, layer in enumerate(layers):
-        if not isinstance(layer, tuple | list) or len(layer) != 2:
-            raise ValueError(f"layer {index} must be a pair (W, b)")
-        w = np.atleast_2d(as_numbers(layer[0], f"layer {index}'s W"))
-        b = as_numbers(layer[1], f"layer {index}'s b").ravel()
-        sizes = sizes or [w.shape[1]]
-        if w.shape != (len(b), sizes[-1]) or w.size == 0:
-            raise ValueError(
-                f"layer {index} has W of shape {w.shape} and {len(b)} biases: W must be "
-                f"(units, inputs), with one bias for each unit and here {sizes[-1]} inputs"
-            )
-        sizes.append(len(b))
-        parts.append(np.column_stack([w, b]).ravel())
-    if not parts:
-        raise ValueError("layers is empty")
-    return tuple(sizes), np.concatenate(parts)

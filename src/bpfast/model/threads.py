@@ -9,8 +9,10 @@ from numbers import Integral
 import numpy as np
 
 from bpfast.kernels.contract import Array, Predictor
+from bpfast.model.limits import require_at_most
 
 PIECE_COST = 2**23  # multiply-adds in a piece of a prediction: about a millisecond
+MOST_THREADS = 4096
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -18,6 +20,7 @@ def thread_count(n_jobs: int | None) -> int:
     n_jobs = -1 if n_jobs is None else n_jobs
     if not isinstance(n_jobs, Integral) or isinstance(n_jobs, bool) or n_jobs == 0:
         raise ValueError(f"n_jobs must be a number of threads, or -1 for all cores, not {n_jobs!r}")
+    require_at_most("n_jobs asks for", int(n_jobs), MOST_THREADS, "threads")
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return int(n_jobs) if n_jobs > 0 else max(1, (cores or 1) + 1 + int(n_jobs))
 

@@ -11,6 +11,7 @@ import numpy as np
 from bpfast.kernels.contract import Array, Net
 from bpfast.kernels.numpy_kernel.network import weight_jacobian
 from bpfast.kernels.tables import Rows, row_chunks
+from bpfast.model.limits import LARGEST_TRAINED, MOST_VALUES, require_at_most
 
 MOST_QUANTILES = 200
 
@@ -36,11 +37,15 @@ class Residuals:
             body = np.linspace(levels[0], 0.98, MOST_QUANTILES - len(tail))
             levels = np.concatenate([body, 1 - tail[::-1]])
         sizes = []
-        for column in abs(errors).T:
+        for column in np.fmin(abs(errors), LARGEST_TRAINED).T:  # a prediction may have overflowed
             order = np.argsort(column)
             reached = np.cumsum(weights[order]) / weights.sum() * count / (count + 1)
             sizes.append(np.interp(levels, reached, column[order]))
         return cls(levels, np.transpose(sizes))
+
+    @property
+    def size(self) -> int:
+        return self.sizes.size
 
     def half_width(self, level: float, x: Array) -> Array:
         last = float(self.levels[-1])
@@ -60,6 +65,7 @@ class Posterior:
     noise: Array  # variance, for each output
 
     @classmethod
+    @np.errstate(all="ignore")
     def of(cls, net: Net, decay: float, rows: Rows, errors: Array) -> Posterior:
         weights, outputs = net.shape.weights, errors.shape[1]
         parts = (
@@ -67,15 +73,20 @@ class Posterior:
             for c in row_chunks(len(rows), weights * outputs // 16)
         )
         if errors.size < weights:
-            axes, singular, _ = np.linalg.svd(np.hstack(list(parts)), full_matrices=False)
+            axes, singular, _ = np.linalg.svd(_finite(np.hstack(list(parts))), full_matrices=False)
             curvatures = singular**2
         else:
-            curvatures, axes = np.linalg.eigh(sum(part @ part.T for part in parts))
+            curvatures, axes = np.linalg.eigh(_finite(sum(part @ part.T for part in parts)))
             curvatures = np.maximum(curvatures, 0)
         # With the penalty counted in, the estimate holds even where the net fits every row.
         squares = rows.weight @ errors**2 + decay * (net.weights @ net.weights) / outputs
         axes = np.ascontiguousarray(axes)  # as a loaded file has them, so that sums match
-        return cls(net, decay, axes, curvatures, squares / rows.weight.sum(dtype=float))
+        noise = squares / rows.weight.sum(dtype=float)
+        return cls(net, decay, axes, _finite(curvatures), _finite(noise))
+
+    @property
+    def size(self) -> int:
+        return self.axes.size
 
     def half_width(self, level: float, x: Array) -> Array:
         leverage = np.empty((len(x), len(self.noise)))
@@ -99,8 +110,11 @@ class PendingPosterior:
             Rows(rows.matrix, rows.inputs),
             errors,
         )
+        self.size = net.shape.weights * min(net.shape.weights, errors.size)
 
     def finished(self) -> Posterior:
+        advice = "train with validation=, whose errors then give the intervals"
+        require_at_most("this model's posterior has", self.size, MOST_VALUES, "values", advice)
         source = self._source
         self._source = posterior = (
             source if isinstance(source, Posterior) else Posterior.of(*source)
@@ -115,6 +129,12 @@ class PendingPosterior:
 
 
 Uncertainty = Residuals | Posterior | PendingPosterior
+
+
+def _finite(values: Any) -> Array:
+    if not np.isfinite(values).all():
+        raise ValueError("this model's posterior is too large for float64: train with scale='auto'")
+    return values
 
 
 def _jacobian(net: Net, x: Array) -> Array:

@@ -104,8 +104,6 @@ def test_text_as_saved(read, how):
         ("utf-8-sig", "温度,débit,µ"),
         ("utf-16", "温度,débit,µ"),
         ("utf-16-le", "heat,débit,share"),
-        ("gbk", "温度,流量,产率"),
-        ("gbk", "x1,x2,强度"),
         ("cp1252", "Température °C,Länge µm,Preis €"),
     ],
 )
@@ -113,12 +111,20 @@ def test_encodings(read, encoding, names):
     assert_clean(read(f"{names}\n{BODY}".encode(encoding)), names.split(","))
 
 
+@pytest.mark.parametrize("copies", [1, 300])
+@pytest.mark.parametrize(
+    ("encoding", "name"), [("cp1252", "Größe"), ("cp1252", "Vibração"), ("gbk", "强度")]
+)
+def test_bytes_that_fit_two_encodings_are_not_guessed(read, encoding, name, copies):
+    content = f"x,{name},y\n{BODY * copies}".encode(encoding)
+    with pytest.raises(ValueError, match=f"'{name}'.*--encoding {encoding}"):
+        read(content)
+    assert list(read(content, encoding=encoding)) == ["x", name, "y"]
+
+
 def test_encoding_can_be_named(read):
     content = f"Нагрев,Поток,Доля\n{BODY}".encode("cp1251")
     assert_clean(read(content, encoding="cp1251"), ["Нагрев", "Поток", "Доля"])
-    assert_clean(
-        read(f"x,Größe,y\n{BODY}".encode("cp1252"), encoding="cp1252"), ["x", "Größe", "y"]
-    )
     with pytest.raises(ValueError, match=r"not utf-8 text.*--encoding"):
         read(content, encoding="utf-8")
 
@@ -488,3 +494,37 @@ def test_a_merged_cell_holds_for_each_of_its_rows(tmp_path):
 def test_a_label_must_name_the_statistic_that_its_numbers_are(read):
     assert len(read("what,y\nLead,1\nZinc,2\nIron,5\nTotal nitrogen,5\n")) == 4
     assert len(read("ok,a,y\nY,1,1\nY,1,2\nN,2,3\nY,0,1\nN,4,1\nY,3,3\nN,1,1\n")) == 7
+
+
+def test_infinite_and_huge_cells_are_numbers_like_any_other(read):
+    assert read("a,b\n1,-1\n7,-inf\n")["b"].tolist() == [-1, -np.inf]
+    assert read("1,2\n1e308,3\n-1e308,inf\n").shape == (3, 2)
+    assert len(read("a,b\n" + "1e308,12\n" * 7)) == 7
+
+
+def test_a_blank_header_row_names_nothing(read):
+    assert_clean(read("\n" + BODY, header_row=1), ["column1", "column2", "column3"])
+
+
+def test_one_name_thousands_of_times(read):
+    names = read(",".join(["T"] * 3000) + "\n" + ",".join(["1"] * 3000) + "\n").columns
+    assert names.tolist() == ["T", *(f"T_{copy}" for copy in range(2, 3001))]
+
+
+@pytest.mark.parametrize(
+    "options", [{"separator": "\n"}, {"separator": '"'}, {"encoding": "hex"}], ids=str
+)
+def test_an_option_that_cannot_split_text(read, options):
+    with pytest.raises(ValueError, match=f"--{next(iter(options))}"):
+        read(CLEAN, **options)
+
+
+@pytest.mark.parametrize(("number", "form"), [(1e20, "[h]:mm"), (-1e308, "yyyy-mm-dd")])
+def test_a_number_too_large_for_its_date_format(tmp_path, number, form):
+    book = openpyxl.Workbook()
+    for row in (NAMES, *ROWS, [number, 1, 1]):
+        book.active.append(row)
+    book.active["A6"].number_format = form
+    book.save(tmp_path / "book.xlsx")
+    with pytest.raises(ValueError, match="formatted as a date or a time"):
+        read_table(tmp_path / "book.xlsx")

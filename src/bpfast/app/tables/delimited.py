@@ -5,9 +5,9 @@ from __future__ import annotations
 import csv
 import re
 import warnings
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -17,12 +17,18 @@ import pandas as pd
 
 from bpfast.app.tables.area import HEAD_ROWS, Area, Hints
 from bpfast.app.tables.cells import NO_NUMBER, SPREADSHEET_ERRORS, Kind, kind_of, tidy
+from bpfast.app.tables.limits import MOST_LINE_LENGTH, require_cells
+from bpfast.app.tables.separators import (
+    find_separator,
+    given_separator,
+    split_lines,
+    with_whole_phrases,
+)
 from bpfast.app.tables.table import MOST_TYPED_ROWS, TEXT
+from bpfast.model.limits import MOST_ROWS
 
 # A header is too little text to tell every code page apart, so only these are considered.
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252")
-SEPARATORS = ("\t", ";", "|", ",", "\uff0c", " ")  # the first wins a tie
-SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
 class DelimitedText:
@@ -36,24 +42,22 @@ class DelimitedText:
     ) -> None:
         with path.open("rb") as file:
             start = file.read(1 << 18)
-        encoding = encoding or chardet.detect(start, include_encodings=ENCODINGS)["encoding"]
-        if encoding is None:
-            raise ValueError("it is not a text file, a workbook or a .mat file")
-        self.path, self.area, self.encoding = path, area, encoding
+        self.path, self.area, self.encoding = path, area, encoding or _encoding_of(start)
         self._has_lone_returns = bool(re.search(rb"\r[^\n]", start))
         with self._lines() as lines:
             first = list(islice(islice(lines, area.top, area.bottom), HEAD_ROWS))
-        self.separator: str | None = _given(separator) or _find_separator(first, decimal)
+        self.separator: str | None = given_separator(separator) or find_separator(first, decimal)
         with self._lines() as lines:
-            rows = islice(_records(lines, self.separator), area.top, area.bottom)
+            rows = islice(split_lines(lines, self.separator), area.top, area.bottom)
             self._head = list(islice(rows, HEAD_ROWS))
-        head = _with_whole_phrases(self._head, first) if self.separator == " " else self._head
+        require_cells(1, max(map(len, self._head), default=0))
+        head = with_whole_phrases(self._head, first) if self.separator == " " else self._head
         self.head = [[tidy(cell) for cell in row[area.left : area.right]] for row in head]
 
     @contextmanager
     def _lines(self) -> Iterator[Iterator[str]]:
         with self._explained(), self.path.open(encoding=self.encoding) as file:
-            yield (line.replace("\0", "").lstrip("\ufeff") for line in file)
+            yield map(_clean_line, iter(partial(file.readline, MOST_LINE_LENGTH + 1), ""))
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -63,7 +67,7 @@ class DelimitedText:
             raise ValueError(
                 f"it is not {self.encoding} text: name its encoding, as in --encoding gbk"
             ) from None
-        except (pd.errors.ParserError, csv.Error) as error:
+        except (pd.errors.ParserError, pd.errors.ParserWarning, csv.Error) as error:
             if quote := re.search(r"EOF inside string starting at row (\d+)", str(error)):
                 raise ValueError(f"a quote in row {int(quote[1]) + 1} is never closed") from None
             if "field limit" in str(error):
@@ -77,7 +81,7 @@ class DelimitedText:
                 frame = self._parse(first, max(map(len, self._head[start:])), hints)
             except pd.errors.ParserError:  # a longer row further down, which may be a footnote
                 with self._lines() as lines:
-                    rows = islice(_records(lines, self.separator or ","), first, area.bottom)
+                    rows = islice(split_lines(lines, self.separator or ","), first, area.bottom)
                     frame = self._parse(first, max(map(len, rows)), hints)
         frame = frame.iloc[:, area.left : area.right]
         frame.columns = range(frame.shape[1])
@@ -86,9 +90,15 @@ class DelimitedText:
 
     def _parse(self, first: int, width: int, hints: Hints) -> pd.DataFrame:
         area, separator = self.area, self.separator or ","
+        if self.path.stat().st_size * width > MOST_ROWS:  # else too short to pass any limit
+            ends = "\n\r" if self._has_lone_returns else "\n"
+            lines = max(_count(self.path, end) for end in ends)
+            require_cells(min(lines, area.bottom or lines) - first, width)
+        require_cells(1, width)
         unparsed = {area.left + column for column in hints.as_text}
         with self.path.open(encoding=self.encoding) as file, warnings.catch_warnings():
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # mixed columns are expected
+            warnings.simplefilter("error", pd.errors.ParserWarning)  # it would drop cells
             return pd.read_csv(
                 # From a path pandas reads with several threads, but miscounts lines that end in CR.
                 file if self._has_lone_returns else self.path.resolve(),
@@ -162,7 +172,7 @@ class DelimitedText:
             unfilled = unfilled[cells.isna().to_numpy()]
         blank, previous = [], 0
         with self._lines() as lines:
-            records = _records(lines, self.separator or ",")
+            records = split_lines(lines, self.separator or ",")
             # Blank rows that end the file are common, and not worth a second pass over a long one.
             at_end = unfilled == np.arange(len(frame) - len(unfilled), len(frame))
             for row, last in zip(frame.index[unfilled], at_end, strict=True):
@@ -175,81 +185,29 @@ class DelimitedText:
         return frame.drop(index=blank) if blank else frame
 
 
-def _given(separator: str | None) -> str | None:
-    if separator is not None and len(separator := SEPARATOR_NAMES.get(separator, separator)) != 1:
-        raise ValueError(f"--separator takes one character, 'tab' or 'space', not {separator!r}")
-    return separator
+def _encoding_of(start: bytes) -> str:
+    fitting = chardet.detect_all(start, ignore_threshold=True, include_encodings=ENCODINGS)
+    names = [found["encoding"] for found in fitting]
+    if names[0] is None:
+        raise ValueError("it is not a text file, a workbook or a .mat file")
+    # A few words among numbers cannot tell these apart: the library's first choice is often wrong.
+    if set(names) == {"GB18030", "Windows-1252"}:
+        cell = next(cell for cell in re.split(rb"[,;\t\r\n]", start) if not cell.isascii())
+        western, chinese = (cell.decode(name, "replace")[:40] for name in ("cp1252", "gbk"))
+        raise ValueError(
+            f"it does not say its encoding, and has {western!r} or {chinese!r}: "
+            "settle it with --encoding cp1252 or --encoding gbk, or save it as UTF-8"
+        )
+    return names[0]
 
 
-def _records(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
-    if separator == " ":
-        lines = (line.replace("\t", " ").strip(" \n") + "\n" for line in lines)
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+def _clean_line(line: str) -> str:
+    if len(line) > MOST_LINE_LENGTH:
+        raise ValueError(f"it has a line longer than the limit of {MOST_LINE_LENGTH:,} characters")
+    return line.replace("\0", "").lstrip("\ufeff")
 
 
-def _with_whole_phrases(rows: list[list[str]], lines: list[str]) -> list[list[str]]:
-    """A line with too many words is a title, or names that wider gaps set apart."""
-    width = _usual_width(rows)
-    rows = list(rows)
-    for place, (row, line) in enumerate(zip(rows, lines, strict=False)):
-        if len(row) > width and Kind.TEXT in map(kind_of, row):
-            bare = row[1:] if row[0] in ("#", "%") else row  # as numpy.savetxt writes names
-            rows[place] = bare if len(bare) == width else re.split(r"\s\s+|\t", line.strip())
-    return rows
-
-
-def _usual_width(rows: list[list[str]]) -> int:
-    """Counting cells, not lines, lets a short table outweigh the notes above it."""
-    lines = Counter(len(row) for row in rows if Kind.VALUE in map(kind_of, map(tidy, row)))
-    lines = lines or Counter(map(len, rows))
-    return max(lines, key=lambda width: width * lines[width], default=0)
-
-
-def _find_separator(lines: list[str], decimal: str | None) -> str:
-    """The one that splits the most lines alike, and then into the most numbers."""
-    if lines and (told := re.fullmatch(r'"?sep=(.)"?\n', lines[0])):  # Excel's convention
-        return told[1]
-    lines = [line for line in lines if line.strip() and not line.startswith(("#", "%"))] or lines
-    merits: dict[str, tuple[bool, float, float]] = {}
-    text = "".join(lines)
-    for separator in SEPARATORS:
-        if separator not in text.replace("\t", "\t ") or separator == decimal:
-            continue
-        rows = list(_records(lines, separator))
-        width = _usual_width(rows)
-        alike = [row for row in rows if len(row) == width]
-        values = [[c for c in row if kind_of(tidy(c)) is Kind.VALUE] for row in alike[-10:]]
-        if width < 2 or (separator == " " and _splits_words(alike, values)):
-            continue
-        if (
-            separator == " "
-            and "\t" in merits
-            and not merits["\t"][1] < len(alike) / len(rows) == 1
-        ):
-            continue  # only runs of tabs that line the columns up count as spaces
-        if separator == "," and not merits and _may_be_decimal_commas(lines, decimal):
-            raise ValueError(
-                f"{lines[-1].strip()!r} may be two columns or one number with a decimal comma: "
-                "say which with --separator , or --decimal ,"
-            )
-        size = sum(len(cell) for row in values for cell in row) / len(values)
-        merits[separator] = (size > 0, len(alike) / len(rows), size)
-    return max(merits, key=merits.__getitem__, default=";" if decimal == "," else ",")
-
-
-def _splits_words(rows: list[list[str]], values: list[list[str]]) -> bool:
-    """Whether the spaces are inside cells, as in "New York,3" or "2024-01-05 10:00"."""
-    whole_dates = all(len(row) == 2 and kind_of(" ".join(row)) is Kind.VALUE for row in rows[-10:])
-    joined = [
-        any(re.search("[,;|]", cell) and kind_of(cell) is Kind.TEXT for cell in row) for row in rows
-    ]
-    return not any(values) or (whole_dates and ":" in rows[-1][1]) or 2 * sum(joined) > len(rows)
-
-
-def _may_be_decimal_commas(lines: list[str], decimal: str | None) -> bool:
-    """One name above lines such as "12,5"."""
-    return (
-        decimal is None
-        and "," not in lines[0]
-        and all(re.fullmatch(r"-?\d+(,\d+)?", line.strip()) for line in lines[1:])
-    )
+def _count(path: Path, character: str) -> int:
+    with path.open("rb") as file:
+        blocks = iter(partial(file.read, 1 << 18), b"")
+        return sum(int(np.count_nonzero(np.frombuffer(b, "u1") == ord(character))) for b in blocks)

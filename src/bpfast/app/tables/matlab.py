@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import math
+import os
+import struct
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
@@ -15,8 +19,12 @@ from scipy.io.matlab import MatReadError
 from scipy.sparse import issparse
 
 from bpfast.app.tables.cells import tidy
+from bpfast.app.tables.limits import require_bytes, require_cells
 from bpfast.app.tables.table import TEXT, Table, list_names
 from bpfast.kernels.contract import Array
+
+HEADER_BYTES, TAG_BYTES = 128, 8
+MATRIX, COMPRESSED = 14, 15  # types in a tag
 
 
 def read_matlab(path: Path, variables: Sequence[str] | None) -> Table:
@@ -35,8 +43,8 @@ def read_matlab(path: Path, variables: Sequence[str] | None) -> Table:
         }
     else:
         # The last column is the default target, and files often list variables by name.
-        usable = [item for item in arrays.items() if item[1].size > 1]
-        chosen = dict(sorted(usable, key=lambda item: -item[1].size))
+        usable = [item for item in arrays.items() if math.prod(item[1].shape) > 1]
+        chosen = dict(sorted(usable, key=lambda item: -math.prod(item[1].shape)))
     if not chosen:
         raise ValueError(
             "it holds no matrix or vector; save a MATLAB table with writetable or table2array"
@@ -46,10 +54,12 @@ def read_matlab(path: Path, variables: Sequence[str] | None) -> Table:
         raise ValueError(
             f"its variables differ in length: choose among {listed}, as in --variables X,y"
         )
+    require_cells(rows, sum(math.prod(array.shape) for array in chosen.values()) // rows)
     notes, columns = [], {}
     if others := [name for name in (*arrays, *unreadable) if name not in chosen and not variables]:
         notes.append(f"skipped {list_names(others)}: not a real matrix or vector")
-    for name, array in chosen.items():
+    for name, stored in chosen.items():
+        array = stored.toarray() if issparse(stored) else stored
         if len(array) != rows and len(array) > 1:
             notes.append(f"took each of the {rows:,} columns of {name} as one sample")
         samples = array if len(array) == rows else array.T
@@ -61,7 +71,10 @@ def read_matlab(path: Path, variables: Sequence[str] | None) -> Table:
     return Table(frame, has_names=len(chosen) > 1 or frame.shape[1] == 1, notes=notes)
 
 
-def _load(path: Path) -> tuple[dict[str, Array], list[str]]:
+def _load(path: Path) -> tuple[dict[str, Any], list[str]]:
+    """The arrays, of which sparse ones stay so, and the names of the other variables."""
+    with path.open("rb") as file:
+        require_bytes(sum(_unpacked_sizes(file)), "unpacks to")
     try:
         with path.open("rb") as file:
             contents = loadmat(file)
@@ -74,13 +87,27 @@ def _load(path: Path) -> tuple[dict[str, Array], list[str]]:
     return arrays, [name for name in found if name not in arrays]
 
 
+def _unpacked_sizes(file: BinaryIO) -> Iterator[int]:
+    """Each variable follows a tag of its type and length. A compressed one unpacks to another."""
+    order = {b"IM": "<", b"MI": ">"}.get(file.read(HEADER_BYTES)[-2:])  # version 4 has neither
+    while order and len(tag := file.read(TAG_BYTES)) == TAG_BYTES:
+        kind, length = struct.unpack(f"{order}II", tag)
+        if kind not in (MATRIX, COMPRESSED):
+            return
+        start = file.read(min(length, 1024))
+        file.seek(length - len(start), os.SEEK_CUR)
+        with suppress(zlib.error, struct.error):  # loadmat reports the damage
+            tag = zlib.decompressobj().decompress(start, TAG_BYTES) if kind == COMPRESSED else tag
+            yield struct.unpack(f"{order}II", tag)[1]
+
+
 def _matrices(contents: dict[str, Any]) -> Iterator[tuple[str, Array | None]]:
     """Each variable, and each field of a struct; None if it cannot be part of a table."""
     for name, value in contents.items():
-        value = value.toarray() if issparse(value) else np.asarray(value)
+        value = value if issparse(value) else np.asarray(value)
         if value.dtype.names and value.shape == (1, 1):
             yield from _matrices({f"{name}.{key}": value[0, 0][key] for key in value.dtype.names})
-        elif value.dtype.kind in "fiub" and value.ndim == 2 and value.size:
+        elif value.dtype.kind in "fiub" and value.ndim == 2 and all(value.shape):
             yield name, value
         elif value.dtype.kind in "UO" and value.size and all(map(_is_text, value.flat)):
             texts = [tidy("".join(np.ravel(cell))) or None for cell in value.flat]

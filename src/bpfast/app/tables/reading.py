@@ -10,6 +10,7 @@ from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bpfast.app.tables import workbook
@@ -19,6 +20,7 @@ from bpfast.app.tables.conversion import convert_columns, is_code
 from bpfast.app.tables.dates import ISO_DATE, ORDERS
 from bpfast.app.tables.delimited import DelimitedText
 from bpfast.app.tables.layout import Layout, find_layout
+from bpfast.app.tables.limits import require_bytes
 from bpfast.app.tables.margins import without_margins
 from bpfast.app.tables.numbers import decimal_votes, may_group_thousands, winner
 from bpfast.app.tables.table import Table, list_names, list_rows
@@ -66,6 +68,7 @@ def open_table(path: str | os.PathLike[str], label: str = "", **options: Any) ->
         raise ValueError(f"{label or os.fspath(path)}: {error}") from None
 
 
+@np.errstate(all="ignore")  # a cell may be infinite, and is then like no other
 def _open(
     path: Path,
     *,
@@ -79,6 +82,9 @@ def _open(
     variables: str | Sequence[str] | None = None,
     keep_totals: bool = False,
 ) -> Table:
+    if path.is_fifo() or path.is_char_device():  # reading takes more than one pass
+        raise ValueError("it is a pipe or a device: save it as a file, or give a command - for it")
+    require_bytes(path.stat().st_size)
     with path.open("rb") as file:  # a suffix often lies: instruments call their text files .xls
         signature = file.read(20)
     if signature.startswith(b"# Created by Octave"):
@@ -119,6 +125,7 @@ def _refuse(kind: str, **options: Any) -> None:
 
 def _known(encoding: str | None) -> str | None:
     try:
+        "".encode(encoding or "utf-8")  # lookup also knows codecs that give no text, such as hex
         return encoding and codecs.lookup(encoding).name
     except LookupError:
         raise ValueError(f"--encoding {encoding} is unknown; try utf-8, gbk or cp1252") from None
@@ -184,7 +191,7 @@ def _is_plain(texts: Sequence[str], mark: str, settled: bool) -> bool:
 def _with_fitting_names(layout: Layout, grid: Grid, body: pd.DataFrame) -> Layout:
     """In text, names can be out of step with the columns below them."""
     names = layout.names
-    if grid.separator is None or layout.header is None:
+    if grid.separator is None or not names:
         return layout
     if names[0].startswith("# ") and not names[0].startswith("# of"):  # as numpy.savetxt writes
         names = [names[0][2:], *names[1:]]
@@ -227,14 +234,14 @@ def _named_columns(body: pd.DataFrame, names: list[str], notes: list[str]) -> pd
     body = body.reindex(columns=range(max(body.shape[1], len(names))))
     given = dict(enumerate(names))
     kept = [c for c in body if given.get(c) or body[c].first_valid_index() is not None]
-    unique: list[str] = []
-    taken = set(names)
+    unique: dict[str, None] = {}
+    taken, copies = set(names), dict[str, int]()
     for place, column in enumerate(kept, 1):
         name = stem = given.get(column) or f"column{place}"
-        copy = 1
         while name in unique or (name != given.get(column) and name in taken):
-            name = f"{stem}_{(copy := copy + 1)}"
-        if copy > 1:
+            copies[stem] = copies.get(stem, 1) + 1
+            name = f"{stem}_{copies[stem]}"
+        if name != stem:
             notes.append(f"column {place} repeats the name {stem!r}, and is called {name!r}")
-        unique.append(name)
-    return body[kept].set_axis(unique, axis=1)
+        unique[name] = None
+    return body[kept].set_axis(list(unique), axis=1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +20,11 @@ from python_calamine import (
 
 from bpfast.app.tables.area import HEAD_ROWS, Area, Hints
 from bpfast.app.tables.cells import tidy
+from bpfast.app.tables.limits import MOST_SHEET_CELLS, require_bytes
 from bpfast.app.tables.table import cell_text, list_names
+from bpfast.model.limits import require_at_most
 
-SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # a zip archive; an Office 97 file
+ZIP, OFFICE_97 = SIGNATURES = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 # Python 3.10 only has python-calamine 0.8, which lacks these names. It reads an error cell as an
 # empty one, and loads merged cells unasked.
@@ -38,13 +41,15 @@ class Worksheet:
     def __init__(self, path: Path, area: Area, sheet: str | int | None) -> None:
         self.notes: list[str] = []
         try:
+            require_bytes(_unpacked_size(path), "unpacks to")
             with (
                 path.open("rb") as file,
                 load_workbook(file) as book,
             ):
                 chosen = self._first(book) if sheet is None else _named(book, str(sheet))
-                rows = chosen.to_python(False, area.bottom, **KEEP_ERRORS)
-        except CalamineError as error:
+                _require_few_cells(chosen, area)
+                rows = _cells(chosen, False, area.bottom)
+        except (CalamineError, zipfile.BadZipFile, NotImplementedError) as error:
             raise ValueError(f"it cannot be opened as a workbook ({error})") from None
         self._top = area.top
         self._rows = [
@@ -87,6 +92,36 @@ class Worksheet:
                         row[column] = rows[0][column]
 
 
+def _unpacked_size(path: Path) -> int:
+    with path.open("rb") as file:
+        if file.read(len(ZIP)) != ZIP:
+            return 0
+        return sum(part.file_size for part in zipfile.ZipFile(file).infolist())
+
+
+def _require_few_cells(sheet: CalamineSheet, area: Area) -> None:
+    """Every cell from A1 to the last one in use is read, however many are empty."""
+    rows, columns = (last + 1 for last in sheet.end or (0, 0))
+    require_at_most(
+        f"sheet {sheet.name!r} reaches row {rows:,} and column {columns:,}, which makes",
+        min(rows, area.bottom or rows) * columns,
+        MOST_SHEET_CELLS,
+        "cells",
+    )
+
+
+def _cells(sheet: CalamineSheet, skip_empty_area: bool, rows: int | None) -> list[list[Any]]:
+    try:
+        return sheet.to_python(skip_empty_area, rows, **KEEP_ERRORS)
+    except BaseException as error:  # Rust's panic has no class that can be imported
+        if type(error).__name__ not in ("PanicException", "OverflowError"):
+            raise
+        raise ValueError(
+            f"sheet {sheet.name!r} has a number that is formatted as a date or a time, and is "
+            "too large for one: format it as a number"
+        ) from None
+
+
 def _load(book: CalamineWorkbook, name: str) -> CalamineSheet:
     try:
         return book.get_sheet_by_name(name, **LOAD_MERGED)
@@ -102,9 +137,7 @@ def _merged_ranges(sheet: CalamineSheet) -> list[tuple[tuple[int, int], tuple[in
 
 
 def _holds_numbers(sheet: CalamineSheet) -> bool:
-    return (
-        sum(any(type(c) in (float, int) for c in r) for r in sheet.to_python(True, HEAD_ROWS)) > 1
-    )
+    return sum(any(type(c) in (float, int) for c in r) for r in _cells(sheet, True, HEAD_ROWS)) > 1
 
 
 def _named(book: CalamineWorkbook, wanted: str) -> CalamineSheet:

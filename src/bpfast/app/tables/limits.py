@@ -1,0 +1,21 @@
+"""The sizes past which a table's file is refused. docs/training.md lists every limit."""
+
+from __future__ import annotations
+
+from bpfast.model.limits import GB, MOST_ROWS, MOST_VALUES, require_at_most
+
+MOST_BYTES = 4 * GB
+MOST_COLUMNS = 100_000
+MOST_LINE_LENGTH = 10_000_000
+MOST_SHEET_CELLS = 100_000_000  # each becomes a Python object; calamine has the same limit
+
+
+def require_bytes(count: int, verb: str = "has") -> None:
+    require_at_most(f"it {verb}", count, MOST_BYTES, "bytes")
+
+
+def require_cells(rows: int, columns: int) -> None:
+    require_at_most("it has", rows, MOST_ROWS, "rows")
+    require_at_most("it has", columns, MOST_COLUMNS, "columns")
+    what = f"its {rows:,} rows and {columns:,} columns make"
+    require_at_most(what, rows * columns, MOST_VALUES, "cells")

@@ -8,6 +8,8 @@ import bpfast
 from bpfast.kernels.cpp_kernel import instruction_sets
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
+# A longer search, new each time: pytest --hypothesis-profile hunt tests/test_properties.py
+settings.register_profile("hunt", max_examples=400, deadline=None, database=None)
 settings.load_profile("quick")
 
 # A shell starts background jobs with Ctrl-C ignored, and the tests of it would then never end.

@@ -58,6 +58,8 @@ def model_of(*sizes):
         ({"X": [[1.0] * 10**5] * 10**5}, VALUES),
         ({"X": [ones(10**9)] * 20}, VALUES),
         ({"X": pd.DataFrame(ones(10**10, 3), copy=False)}, f"X {ROWS}"),
+        ({"X": ones(3, 10**6)}, "columns, but the limit is 100,000.*transpose X"),
+        ({"validation": range(10**10)}, "validation must be a fraction"),
         ({"Y": ones(10**10)}, f"Y {ROWS}"),
         ({"Y": ones(10**10), "output": "softmax"}, f"Y {ROWS}"),
         ({"Y": np.arange(1001), "output": "softmax"}, "1001 classes"),

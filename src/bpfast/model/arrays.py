@@ -9,7 +9,13 @@ from typing import Any
 import numpy as np
 
 from bpfast.kernels.contract import Array
-from bpfast.model.limits import LARGEST_TRAINED, apparent_shape, require_room
+from bpfast.model.limits import (
+    LARGEST_TRAINED,
+    MOST_COLUMNS,
+    apparent_shape,
+    require_at_most,
+    require_room,
+)
 
 Names = tuple[str, ...] | None
 LARGEST = float(np.finfo(np.float64).max)
@@ -108,6 +114,8 @@ def as_columns(given: Any, label: str) -> tuple[Array, Names, bool]:
     if array.size == 0:
         raise ValueError(f"{label} has no {'rows' if len(array) == 0 else 'columns'}")
     if array.ndim == 2:
+        advice = f"if those are samples, transpose {label}"
+        require_at_most(f"{label} has", array.shape[1], MOST_COLUMNS, "columns", advice)
         return array, names, False
     name = getattr(given, "name", None)
     return array[:, None], (name,) if isinstance(name, str) else None, True

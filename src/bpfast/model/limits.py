@@ -7,6 +7,7 @@ from typing import Any
 
 GB = 10**9
 MOST_ROWS = 100_000_000
+MOST_COLUMNS = 100_000
 MOST_VALUES = 1_000_000_000  # 8 GB of float64
 LARGEST_TRAINED = 1e305  # leaves room for differences and scales
 

@@ -14,7 +14,7 @@ import numpy as np
 from bpfast.kernels import BACKENDS
 from bpfast.kernels.contract import Method
 from bpfast.model.choices import is_auto, one_of, real_number, whole_number, word_or_range
-from bpfast.model.limits import require_at_most
+from bpfast.model.limits import apparent_shape, require_at_most
 from bpfast.model.model import HIDDEN_ACTIVATIONS, OUTPUT_ACTIVATIONS, Model
 from bpfast.model.scaling import parse_scale
 from bpfast.model.threads import thread_count
@@ -156,7 +156,7 @@ def _dtype(name: str, value: Any) -> str:
 def _validation(name: str, value: Any) -> Any:
     if isinstance(value, tuple | list) and len(value) == 2:
         return tuple(value)
-    if np.ndim(value) > 0:
+    if apparent_shape(value):
         raise ValueError(f"{name} must be a fraction of the rows or a pair (X, Y)")
     return real_number(name, value, zero=False, below=1)
 

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from bpfast.model.limits import GB, MOST_ROWS, MOST_VALUES, require_at_most
+from bpfast.model.limits import GB, MOST_COLUMNS, MOST_ROWS, MOST_VALUES, require_at_most
 
 MOST_BYTES = 4 * GB
-MOST_COLUMNS = 100_000
 MOST_LINE_LENGTH = 10_000_000
 MOST_SHEET_CELLS = 100_000_000  # each becomes a Python object; calamine has the same limit
 

@@ -272,6 +272,8 @@ def test_the_units_of_a_column_do_not_matter(case, data):
 @given(tables(), st.sampled_from(["lm", "lbfgs"]), st.sampled_from(["float64", "float32"]))
 def test_a_linear_net_is_ridge_regression(table, method, dtype):
     x, y = (part.astype(np.longdouble) for part in table)
+    ranges = np.ptp(both := np.hstack([x, y]), axis=0)
+    assume(((ranges == 0) | (ranges > 1e-13 * abs(both[0]))).all())  # else the mean is rounded
     fit = bpfast.train_restarts(*table, 1, method=method, hidden=(), weight_decay=0.5, dtype=dtype)
 
     def standard(values):

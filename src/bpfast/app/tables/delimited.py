@@ -25,7 +25,7 @@ from bpfast.app.tables.separators import (
     with_whole_phrases,
 )
 from bpfast.app.tables.table import MOST_TYPED_ROWS, TEXT
-from bpfast.model.limits import MOST_ROWS
+from bpfast.model.limits import MOST_ROWS, MOST_VALUES
 
 # A header is too little text to tell every code page apart, so only these are considered.
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252")
@@ -90,7 +90,8 @@ class DelimitedText:
 
     def _parse(self, first: int, width: int, hints: Hints) -> pd.DataFrame:
         area, separator = self.area, self.separator or ","
-        if self.path.stat().st_size * width > MOST_ROWS:  # else too short to pass any limit
+        size = self.path.stat().st_size
+        if size > MOST_ROWS or size * width > MOST_VALUES:  # else too short to be worth counting
             ends = "\n\r" if self._has_lone_returns else "\n"
             lines = max(_count(self.path, end) for end in ends)
             require_cells(min(lines, area.bottom or lines) - first, width)

@@ -8,6 +8,7 @@ import openpyxl
 import pandas as pd
 import pytest
 import scipy.io
+import scipy.sparse
 import xlwt
 from hypothesis import given
 from hypothesis import strategies as st
@@ -406,6 +407,14 @@ def test_matlab_structs_text_and_leftovers(tmp_path):
         read_table(path)
     frame = read_table(path, variables="s")
     assert frame.to_dict("list") == {"s.x": [1, 2, 3], "s.kind": ["a", "bb", "a"]}
+
+
+def test_a_damaged_sparse_matrix(tmp_path):
+    matrix = scipy.sparse.csc_matrix(np.eye(3))
+    matrix.indices[1] = 10**9
+    scipy.io.savemat(tmp_path / "runs.mat", {"K": matrix})
+    with pytest.raises(ValueError, match=r"cannot be opened as a \.mat file"):
+        read_table(tmp_path / "runs.mat")
 
 
 SAMPLES = np.random.default_rng(0).uniform(1, 50, (12, 3)).round(2)

@@ -15,7 +15,6 @@ from typing import Any, BinaryIO
 import numpy as np
 import pandas as pd
 from scipy.io import loadmat
-from scipy.io.matlab import MatReadError
 from scipy.sparse import issparse
 
 from bpfast.app.tables.cells import tidy
@@ -78,11 +77,11 @@ def _load(path: Path) -> tuple[dict[str, Any], list[str]]:
     try:
         with path.open("rb") as file:
             contents = loadmat(file)
+        found = dict(_matrices({k: v for k, v in contents.items() if not k.startswith("__")}))
     except NotImplementedError:
         raise ValueError("it is a version 7.3 file: save it again with save(..., '-v7')") from None
-    except (MatReadError, OSError, ValueError, TypeError, IndexError, zlib.error) as error:
+    except Exception as error:  # damage raises almost any kind
         raise ValueError(f"it cannot be opened as a .mat file ({error})") from None
-    found = dict(_matrices({k: v for k, v in contents.items() if not k.startswith("__")}))
     arrays = {name: array for name, array in found.items() if array is not None}
     return arrays, [name for name in found if name not in arrays]
 
@@ -104,7 +103,11 @@ def _unpacked_sizes(file: BinaryIO) -> Iterator[int]:
 def _matrices(contents: dict[str, Any]) -> Iterator[tuple[str, Array | None]]:
     """Each variable, and each field of a struct; None if it cannot be part of a table."""
     for name, value in contents.items():
-        value = value if issparse(value) else np.asarray(value)
+        if issparse(value):
+            value = value.tocsc()
+            value.check_format()  # or a damaged index is written to unchecked
+        else:
+            value = np.asarray(value)
         if value.dtype.names and value.shape == (1, 1):
             yield from _matrices({f"{name}.{key}": value[0, 0][key] for key in value.dtype.names})
         elif value.dtype.kind in "fiub" and value.ndim == 2 and all(value.shape):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from cases import GOAL, STEEL, STEEL_NET, to_unit_range
-from peers import jax_descent, numpy_loop
+from peers import jax_training, numpy_loop
 
 import bpfast
 
@@ -42,7 +42,7 @@ def test_bpfast(timed, name):
 
 @pytest.mark.parametrize("over", ["vmap", "lax.map"])
 def test_jax(timed, over):
-    train = jax_descent.trainer(*SCALED, (12,), 200, 4000, 0.035, over=over)
+    train = jax_training.trainer(*SCALED, (12,), 200, 4000, 0.035, over=over)
     require_recipe_result(timed("steel gd: jax", train, rounds=7 if over == "vmap" else 2))
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 from cases import standardised
-from peers import jax_descent
+from peers import jax_training
 
 import bpfast
 
@@ -53,6 +53,21 @@ def random_case(random):
     return Case(rows, inputs, hidden, starts, epochs, outputs, *kinds)
 
 
+def full_batch_case(random, method):
+    """Under lm, sizes are drawn until two steps take no more than a few seconds."""
+    while True:
+        case = random_case(random)._replace(method=method, batch_size=None)
+        sizes = np.array([case.inputs, *case.hidden, case.outputs])
+        weights, values = (sizes[:-1] + 1) @ sizes[1:], case.rows * case.outputs
+        step = (sizes[:-1] + 8) @ sizes[1:] * case.rows
+        if method == "lm":
+            step += weights * values * min(weights, values) / 8
+        if step * case.starts < 1e9:
+            # Few enough steps that no start converges, and so saves work.
+            most = {"rprop": 20_000, "lbfgs": 100, "lm": 20}[method]
+            return case._replace(epochs=int(np.clip(4e8 / (step * case.starts), 2, most)))
+
+
 FIXED = [
     Case(7, 3, (7,), 200, 4000),
     Case(308, 6, (10,), 200, 500),
@@ -62,6 +77,10 @@ FIXED = [
 ]
 SEED = int(os.environ.get("BENCH_SEED", 0))
 DRAWN = [random_case(np.random.default_rng([SEED, k])) for k in range(16)]
+DRAWN += [
+    full_batch_case(np.random.default_rng([SEED, 16 + k]), method)
+    for k, method in enumerate(["rprop", "lbfgs", "lm"] * 3)
+]
 RATIOS = [
     ratio
     for case in FIXED + DRAWN
@@ -71,7 +90,7 @@ RATIOS = [
     )
 ]
 all_cases = pytest.mark.parametrize(
-    "case", FIXED + DRAWN, ids=[*(f"fixed{k}" for k in range(5)), *(f"drawn{k}" for k in range(16))]
+    "case", FIXED + DRAWN, ids=[*(f"fixed{k}" for k in range(5)), *(f"drawn{k}" for k in range(25))]
 )
 
 
@@ -83,7 +102,13 @@ def table(case):
 
 
 def rate(case):
-    return 1e-3 if case.method == "adam" else 0.01 / (case.batch_size or case.rows)
+    return {"adam": 1e-3, "rprop": 0.01}.get(case.method, 0.01 / (case.batch_size or case.rows))
+
+
+def method_options(case):
+    if case.method in ("gd", "adam"):
+        return {"batch_size": case.batch_size or case.rows, "learning_rate": rate(case)}
+    return {"weight_decay": 0} if case.method == "lm" else {}
 
 
 @contextmanager
@@ -109,15 +134,13 @@ def test_shape(timed, case, side):
     shared = {"activation": case.activation, "init": (-0.2, 0.2), "method": case.method}
     if side in ("cpp", "numba"):
         options = {**shared, "hidden": case.hidden, "epochs": case.epochs, "dtype": case.dtype}
-        options.update(
-            batch_size=case.batch_size or case.rows, learning_rate=rate(case), backend=side
-        )
+        options.update(method_options(case), backend=side)
         name, train = side, lambda: bpfast.train_restarts(x, y, case.starts, **options).losses
     else:
         sizes = case.hidden, case.starts, case.epochs
         name, train = (
             "jax",
-            jax_descent.trainer(
+            jax_training.trainer(
                 x, y, *sizes, rate(case), over=side, batch_size=case.batch_size, **shared
             ),
         )

@@ -24,8 +24,11 @@ function(add_kernel isa)
   if(MSVC)
     target_compile_options(${target} PRIVATE /bigobj)
   else()
-    target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow
+    # The kernel says where to fuse a multiplication; more would only crowd the multipliers.
+    target_compile_options(${target} PRIVATE -ffp-contract=off -Wall -Wextra -Wshadow
                            $<$<BOOL:${BPFAST_WERROR}>:-Werror>)
+    # Copies of each tile's loop for strides of one would never run.
+    target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-version-loops-for-strides>)
   endif()
   install(TARGETS ${target} DESTINATION bpfast/kernels/cpp_kernel)
 endfunction()

@@ -1,6 +1,7 @@
 // Activations to within a few ulp, at one division each.
 #pragma once
 
+#include <cmath>
 #include <type_traits>
 
 #include "lanes.hpp"
@@ -10,50 +11,52 @@ inline namespace BPFAST_ISA {
 
 // exp(x) = power * (even + odd) / (even - odd), left undivided so that the logistic and tanh
 // can merge that division with their own.
-template <class T>
+template <class P>
 struct ExpParts {
-  using P = Pack<T>;
   P power, even, odd;
 
-  BPFAST_INLINE explicit ExpParts(P x) {
-    constexpr bool wide = std::is_same_v<T, double>;
-    constexpr double limit = wide ? 690 : 80;  // keeps power * even finite and normal
+  // Of exp(rate * x). The rate is a power of two, and costs nothing.
+  BPFAST_INLINE ExpParts(P x, double rate) : power(0.0), even(0.0), odd(0.0) {
+    constexpr bool wide = std::is_same_v<typename P::Real, double>;
+    const double limit =
+        (wide ? 690 : 80) / std::abs(rate);  // keeps power * even finite and normal
     // Adding this rounds to an integer and leaves the biased exponent in the low bits.
     constexpr double rounder = wide ? 0x1.8p52 + 1023 : 0x1.8p23 + 127;
     x = at_most(at_least(x, -limit), limit);
-    const P shifted = mul_add(x, 1.4426950408889634, rounder);
-    const P n = shifted - rounder;
+    const P shifted = mul_add(x, 1.4426950408889634 * rate, rounder);
     // ln 2 in one piece costs less than the rounding that x itself carries.
-    const P r = mul_add(n, -0.6931471805599453, x);
+    const P r = mul_add(shifted - rounder, -0.6931471805599453 / rate, x);
     const P z = r * r;
     power = shifted.low_bits_as_exponent();
-    // odd / even is a rational fit to tanh(r / 2) on |r| <= ln(2) / 2.
+    // odd / even is a rational fit to tanh(rate * r / 2) on |rate * r| <= ln(2) / 2.
+    const double square = rate * rate;
     if constexpr (wide) {
-      even = mul_add(z + 112.03307494577514, z, 1008.3268626600201);
-      odd = r *
-            mul_add(mul_add(z, 0.03331713825569165, 14.002918195388142), z, 1008.3268626600201 / 2);
+      constexpr double constant = 1008.3268626600201;
+      even = mul_add(z + 112.03307494577514 / square, z, constant / (square * square));
+      odd = r * mul_add(mul_add(z, 0.03331713825569165 * rate, 14.002918195388142 / rate), z,
+                        constant / (2 * rate * square));
     } else {
-      even = z + 10.0;
-      odd = r * mul_add(z, 1.0 / 12, 5.0);
+      even = z + 10 / square;
+      odd = r * mul_add(z, rate / 12, 5 / rate);
     }
   }
 };
 
-template <class T>
-BPFAST_INLINE Pack<T> exponential(Pack<T> x) {
-  const ExpParts<T> e(x);
+template <class P>
+BPFAST_INLINE P exponential(P x) {
+  const ExpParts<P> e(x, 1);
   return e.power * (e.even + e.odd) / (e.even - e.odd);
 }
 
-template <Activation kind, class T>
-BPFAST_INLINE Pack<T> activated(Pack<T> x) {
+template <Activation kind, class P>
+BPFAST_INLINE P activated(P x) {
   if constexpr (kind == Activation::logistic) {
-    const ExpParts<T> e(x);
-    const Pack<T> top = e.power * (e.even + e.odd);
-    return top / (top + (e.even - e.odd));
+    const ExpParts<P> e(x, -1);
+    const P top = e.even - e.odd;
+    return top / mul_add(e.power, e.even + e.odd, top);
   } else if constexpr (kind == Activation::tanh) {
-    const ExpParts<T> e(x + x);
-    const Pack<T> below = e.power - 1.0, above = e.power + 1.0;
+    const ExpParts<P> e(x, 2);
+    const P below = e.power - 1.0, above = e.power + 1.0;
     return mul_add(below, e.even, above * e.odd) / mul_add(above, e.even, below * e.odd);
   } else if constexpr (kind == Activation::relu) {
     return at_least(x, 0.0);

@@ -60,7 +60,7 @@ class DualSystem {
     T *by_unit = by_unit_.at(), *by_residual = by_residual_.at();
     by_residual_.clear();
     for (Index l = 0; l < shape_.layers(); ++l) {
-      factors_.network.weighted_sums(l, gradient, by_unit);
+      factors_.network.weighted_sums(l, shape_.fan_in(l), gradient, by_unit);
       for (Index o = 0; o < shape_.outputs(); ++o)
         for (Index u = 0; u < shape_.units(l); ++u)
           multiply(by_residual + o * span_, factors_.deltas(l, o) + u * span_, by_unit + u * span_,
@@ -72,7 +72,7 @@ class DualSystem {
         for (Index u = 0; u < shape_.units(l); ++u)
           multiply(by_unit + u * span_, factors_.deltas(l, o) + u * span_, by_residual + o * span_,
                    0, o > 0);
-      factors_.network.weight_sums(l, by_unit, sums_.at(), Write::assign);
+      factors_.network.weight_sums(l, shape_.fan_in(l), by_unit, sums_.at(), Write::assign);
     }
     const Index weights = shape_.weights(), size = L::vector_size(weights);
     factors_.network.total_sums(sums_.at(), out, weights);

@@ -41,6 +41,8 @@ class JacobianFactors {
   void differentiate(const T* weights, const T* rows, Index count) {
     const Index last = shape_.layers() - 1;
     network.forward(weights, rows, shape_.columns(), count);
+    for (Index l = 0; l < last; ++l)  // the input of the next layer's biases
+      std::fill_n(network.values(l) + shape_.units(l) * span, span, T(1));
     for (Index o = 0; o < shape_.outputs(); ++o) {
       T* seed = deltas(last, o);
       std::fill_n(seed, shape_.outputs() * span, T(0));

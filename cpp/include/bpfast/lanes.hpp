@@ -34,6 +34,7 @@ packet::PacketBlock<Raw, Count> packet_block(Raw);
 
 template <class T>
 struct Pack {
+  using Real = T;
   using Raw = typename packet::packet_traits<T>::type;
   static constexpr Index lanes = packet::packet_traits<T>::size;
   Raw raw;
@@ -76,6 +77,55 @@ struct Pack {
   }
 };
 
+// Two neighbouring packs, or two such twins, that take each step of a formula together. In a long
+// chain of steps the processor cannot look far enough ahead to interleave them by itself.
+template <class Half>
+struct Twin {
+  using Real = typename Half::Real;
+  static constexpr Index lanes = 2 * Half::lanes;
+  Half low, high;
+
+  BPFAST_INLINE Twin(Half first, Half second) : low(first), high(second) {}
+  BPFAST_INLINE Twin(Pack<Real> both) : low(both), high(both) {}
+  BPFAST_INLINE Twin(double value) : low(value), high(value) {}
+  BPFAST_INLINE static Twin load(const Real* from) {
+    return {Half::load(from), Half::load(from + Half::lanes)};
+  }
+  BPFAST_INLINE void store(Real* to) const {
+    low.store(to);
+    high.store(to + Half::lanes);
+  }
+  BPFAST_INLINE Twin low_bits_as_exponent() const {
+    return {low.low_bits_as_exponent(), high.low_bits_as_exponent()};
+  }
+  BPFAST_INLINE friend Twin mul_add(Twin a, Twin b, Twin c) {
+    return {mul_add(a.low, b.low, c.low), mul_add(a.high, b.high, c.high)};
+  }
+#define BPFAST_ON_BOTH(name)                           \
+  BPFAST_INLINE friend Twin name(Twin a, Twin b) {     \
+    return {name(a.low, b.low), name(a.high, b.high)}; \
+  }
+  BPFAST_ON_BOTH(operator+)
+  BPFAST_ON_BOTH(operator-)
+  BPFAST_ON_BOTH(operator*)
+  BPFAST_ON_BOTH(operator/)
+  BPFAST_ON_BOTH(at_most)
+  BPFAST_ON_BOTH(at_least)
+#undef BPFAST_ON_BOTH
+};
+
+// Calls body(a zero of the type to work in, offset) over `size` numbers, as widely as fits.
+template <class T, class Body>
+BPFAST_INLINE void in_bundles(Index size, Body body) {
+  using Two = Twin<Pack<T>>;
+  Index i = 0;
+  if constexpr (vector_registers == 32) {
+    for (; i + 2 * Two::lanes <= size; i += 2 * Two::lanes) body(Twin<Two>(0.0), i);
+  }
+  for (; i + Two::lanes <= size; i += Two::lanes) body(Two(0.0), i);
+  if (i < size) body(Pack<T>(0.0), i);
+}
+
 // As many packs as a pack has lanes, turned so that lane i of pack j becomes lane j of pack i.
 template <class T>
 struct Transposed {
@@ -91,6 +141,42 @@ struct Transposed {
   }
   BPFAST_INLINE P operator[](Index i) const { return block.packet[i]; }
 };
+
+#ifdef EIGEN_VECTORIZE_AVX512
+// Neighbouring lanes added up, `Width` bytes apart: first those of a, then those of b.
+template <int Width>
+BPFAST_INLINE __m512d neighbour_sums(__m512d a, __m512d b) {
+  if constexpr (Width < 16)
+    return _mm512_add_pd(_mm512_unpacklo_pd(a, b), _mm512_unpackhi_pd(a, b));
+  return _mm512_add_pd(_mm512_shuffle_f64x2(a, b, 0x88), _mm512_shuffle_f64x2(a, b, 0xDD));
+}
+template <int Width>
+BPFAST_INLINE __m512 neighbour_sums(__m512 a, __m512 b) {
+  if constexpr (Width < 16)
+    return _mm512_add_ps(_mm512_shuffle_ps(a, b, 0x88), _mm512_shuffle_ps(a, b, 0xDD));
+  return _mm512_add_ps(_mm512_shuffle_f32x4(a, b, 0x88), _mm512_shuffle_f32x4(a, b, 0xDD));
+}
+#endif
+
+// Lane i gets the sum of the i-th pack from this address on.
+template <class T, int Count = Pack<T>::lanes>
+BPFAST_INLINE Pack<T> square_sums(const T* packs) {
+  using P = Pack<T>;
+#ifdef EIGEN_VECTORIZE_AVX512  // a tree takes half the time of turning the square
+  if constexpr (Count == 1) {
+    return P::load(packs);
+  } else {
+    constexpr int half = Count / 2;
+    return neighbour_sums<half * sizeof(T)>(square_sums<T, half>(packs).raw,
+                                            square_sums<T, half>(packs + half * P::lanes).raw);
+  }
+#else
+  const Transposed<T> turned([=](Index k) { return packs + k * P::lanes; });
+  P sums[2] = {0.0, 0.0};
+  BPFAST_UNROLL for (Index k = 0; k < Count; ++k) sums[k % 2] = sums[k % 2] + turned[k];
+  return sums[0] + sums[1];
+#endif
+}
 
 // Zeroed, aligned scratch memory, sized in packs.
 template <class T>

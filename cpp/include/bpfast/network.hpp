@@ -7,8 +7,9 @@
 namespace bpfast {
 inline namespace BPFAST_ISA {
 
-// A layer's values are stored [unit][pack of rows], followed by a unit of ones that feeds the
-// next layer's biases. `count` is the number of packs of rows in the block.
+// A layer's values are stored [unit][pack of rows], with room for one more unit. `count` is the
+// number of packs of rows in the block. The products are bound by the multipliers, so the biases
+// and their gradients are added in the other passes, where the adders have time.
 template <class L>
 class Network {
   using T = typename L::T;
@@ -22,29 +23,35 @@ class Network {
     }
   }
 
-  // `rows` is [pack of rows][column] with `columns` columns, the inputs and a one first.
+  // `rows` is [pack of rows][column] with `columns` columns, the inputs first.
   void forward(const T* weights, const T* rows, Index columns, Index count) {
     count_ = count;
     rows_ = {rows, L::rows, columns * L::rows, L::across_starts};
     for (Index l = 0; l < shape_.layers(); ++l) {
-      const bool last = l + 1 == shape_.layers();
-      const Index packs = shape_.units(l) * count;
-      weighted_sums(l, weights, values(l));
-      activate(last ? shape_.output : shape_.activation, values(l), packs);
-      if (!last) std::fill_n(values_[l].at(packs), count * L::lanes, T(1));
+      if (!is_one_unit(l)) weighted_sums(l, shape_.sizes[l], weights, values(l));
+      with_activation(l + 1 == shape_.layers() ? shape_.output : shape_.activation, [&](auto kind) {
+        if (is_one_unit(l + 1)) finish<kind(), true>(l, weights);
+        else finish<kind(), false>(l, weights);
+      });
     }
   }
 
   // Turns the output deltas, left in outputs(), into gradient sums: one pack for each weight.
   // Each layer's deltas overwrite its values, which halves the memory that a block touches.
   void backward(const T* weights, T* sums, Write write, T* spare) {
-    for (Index l = shape_.layers() - 1; l >= 0; --l) {
-      if (l > 0 && shape_.units(l) == 1) {
+    const Index last = shape_.layers() - 1, span = count_ * L::lanes;
+    for (Index u = 0; u < shape_.outputs(); ++u) {
+      P sum = 0.0;
+      for (Index i = 0; i < span; i += L::lanes) sum = sum + P::load(outputs() + u * span + i);
+      put(sum, bias_sum(last, u, sums), write);
+    }
+    for (Index l = last; l >= 0; --l) {
+      if (is_one_unit(l)) {
         backward_from_one_unit(l, weights, sums, write);
         continue;
       }
-      weight_sums(l, values(l), sums, write);
-      if (l > 0) propagate(l, weights, values(l), values(l - 1), spare);
+      weight_sums(l, shape_.sizes[l], values(l), sums, write);
+      if (l > 0) propagate(l, weights, values(l), values(l - 1), spare, sums, write);
     }
   }
 
@@ -53,67 +60,101 @@ class Network {
   // Element (input, pack of rows) of what the layer reads.
   Operand<T> input(Index layer) { return layer == 0 ? rows_ : by_unit(values(layer - 1)); }
 
-  void weighted_sums(Index layer, const T* weights, T* out) {
-    product(shape_.units(layer), count_, shape_.fan_in(layer), layer_weights(layer, weights),
+  // Both take the layer's first `inputs` inputs; one more than it has includes the biases.
+  void weighted_sums(Index layer, Index inputs, const T* weights, T* out) {
+    product(shape_.units(layer), count_, inputs, layer_weights(layer, weights),
             input(layer).transposed(), {out, count_ * L::lanes, L::lanes});
   }
-
-  void weight_sums(Index layer, const T* deltas, T* sums, Write write) {
-    const Index fan_in = shape_.fan_in(layer);
-    product(fan_in, shape_.units(layer), count_, input(layer), by_unit(deltas),
-            {sums + first_weight_[layer] * L::lanes, L::lanes, fan_in * L::lanes}, write);
+  void weight_sums(Index layer, Index inputs, const T* deltas, T* sums, Write write) {
+    product(inputs, shape_.units(layer), count_, input(layer), by_unit(deltas),
+            {sums + first_weight_[layer] * L::lanes, L::lanes, shape_.fan_in(layer) * L::lanes},
+            write);
   }
 
-  // The deltas of the layer below. `out` may be that layer's values; `spare` is scratch.
-  void propagate(Index layer, const T* weights, const T* deltas, T* out, T* spare) {
+  // The deltas of the layer below, and into `sums` their biases' gradient. `out` may be that
+  // layer's values; `spare` is scratch.
+  void propagate(Index layer, const T* weights, const T* deltas, T* out, T* spare,
+                 T* sums = nullptr, Write write = Write::assign) {
     const Index units = shape_.units(layer - 1), span = count_ * L::lanes;
-    const Operand<T> w = layer_weights(layer, weights).transposed();
     const T* below = values(layer - 1);
-    with_activation(shape_.activation, [&](auto kind) {
-      product(units, count_, shape_.units(layer), w, by_unit(deltas).transposed(),
-              {spare, span, L::lanes});
-      for (Index i = 0, end = units * span; i < end; i += L::lanes)
-        times_slope<kind()>(P::load(spare + i), P::load(below + i)).store(out + i);
+    product(units, count_, shape_.units(layer), layer_weights(layer, weights).transposed(),
+            by_unit(deltas).transposed(), {spare, span, L::lanes});
+    with_activation(shape_.activation, [=](auto kind) {
+      for (Index u = 0, i = 0; u < units; ++u) {
+        P sum = 0.0;
+        for (const Index end = i + span; i < end; i += L::lanes) {
+          const P delta = times_slope<kind()>(P::load(spare + i), P::load(below + i));
+          delta.store(out + i);
+          sum = sum + delta;
+        }
+        if (sums) put(sum, bias_sum(layer - 1, u, sums), write);
+      }
     });
   }
 
   // Packs of sums become cells.
   static void total_sums(const T* sums, T* cells, Index count) {
     Index i = 0;
-    for (; !L::across_starts && i + L::lanes <= count; i += L::lanes) {
-      const Transposed<T> lanes([=](Index k) { return sums + (i + k) * L::lanes; });
-      P even = 0.0, odd = 0.0;
-      BPFAST_UNROLL for (Index k = 0; k < L::lanes; ++k) {
-        (k % 2 ? odd : even) = (k % 2 ? odd : even) + lanes[k];
-      }
-      (even + odd).store(cells + i);
-    }
+    for (; !L::across_starts && i + L::lanes <= count; i += L::lanes)
+      square_sums(sums + i * L::lanes).store(cells + i);
     for (; i < count; ++i)
       L::set_cell(cells + i * L::starts, L::total(P::load(sums + i * L::lanes)));
   }
 
  private:
-  // The usual single output needs no product: one walk gives its gradient and the deltas below.
+  // The usual single output needs no products: the passes over the layer below do its work.
+  bool is_one_unit(Index layer) const {
+    return layer > 0 && layer < shape_.layers() && shape_.units(layer) == 1;
+  }
+
+  // Adds the biases to a layer's weighted sums and activates them.
+  template <Activation kind, bool feeds_one_unit>
+  void finish(Index layer, const T* weights) {
+    const Index units = shape_.units(layer), span = count_ * L::lanes;
+    const Index stride = shape_.fan_in(layer) * L::starts;
+    const T* biases = weights + first_weight_[layer] * L::starts + stride - L::starts;
+    const T* onward = biases + (units - 1) * stride + L::starts;
+    T *own = values(layer), *above = feeds_one_unit ? values(layer + 1) : nullptr;
+    in_bundles<T>(span, [=](auto sum, Index i) {
+      using B = decltype(sum);
+      for (Index u = 0; u < units; ++u) {
+        T* at = own + u * span + i;
+        const B value = activated<kind>(B::load(at) + L::cell(biases + u * stride));
+        value.store(at);
+        if constexpr (feeds_one_unit) sum = mul_add(L::cell(onward + u * L::starts), value, sum);
+      }
+      if constexpr (feeds_one_unit) sum.store(above + i);
+    });
+  }
+
   void backward_from_one_unit(Index layer, const T* weights, T* sums, Write write) {
     const Index units = shape_.units(layer - 1), span = count_ * L::lanes;
     const T *deltas = values(layer), *w = weights + first_weight_[layer] * L::starts;
     T *below = values(layer - 1), *to = sums + first_weight_[layer] * L::lanes;
     with_activation(shape_.activation, [=](auto kind) {
-      for (Index u = 0; u <= units; ++u) {  // the unit of ones too, which forward() restores
+      for (Index u = 0; u < units; ++u) {
         const P weight = L::cell(w + u * L::starts);
-        P sum = 0.0;
+        P of_weight = 0.0, of_bias = 0.0;
         T* value = below + u * span;
         for (Index i = 0; i < span; i += L::lanes) {
-          const P delta = P::load(deltas + i), a = P::load(value + i);
-          const P delta_a = delta * a;
-          sum = sum + delta_a;
-          (weight * times_slope<kind()>(delta, a, delta_a)).store(value + i);
+          const P delta = P::load(deltas + i), a = P::load(value + i), delta_a = delta * a;
+          const P through = weight * times_slope<kind()>(delta, a, delta_a);
+          through.store(value + i);
+          of_weight = of_weight + delta_a;
+          of_bias = of_bias + through;
         }
-        (write == Write::add ? sum + P::load(to + u * L::lanes) : sum).store(to + u * L::lanes);
+        put(of_weight, to + u * L::lanes, write);
+        put(of_bias, bias_sum(layer - 1, u, sums), write);
       }
     });
   }
 
+  BPFAST_INLINE static void put(P sum, T* to, Write write) {
+    (write == Write::add ? sum + P::load(to) : sum).store(to);
+  }
+  T* bias_sum(Index layer, Index unit, T* sums) const {
+    return sums + (first_weight_[layer] + (unit + 1) * shape_.fan_in(layer) - 1) * L::lanes;
+  }
   Operand<T> by_unit(const T* values) const { return {values, count_ * L::lanes, L::lanes}; }
   Operand<T> layer_weights(Index layer, const T* weights) const {
     return {weights + first_weight_[layer] * L::starts, shape_.fan_in(layer) * L::starts, L::starts,

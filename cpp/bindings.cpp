@@ -39,14 +39,16 @@ Shape read_shape(py::handle object) {
   return shape;
 }
 
+// `rows_per_group` may be `any`: one row, or a pack of them.
 template <class T>
-Table<T> read_table(py::handle object, const Shape& shape, Index rows_per_group) {
+Table<T> read_table(py::handle object, const Shape& shape, Index pack_rows, Index rows_per_group) {
   if (object.is_none()) return {};
   const auto rows = object.attr("rows").cast<Index>();
   const auto data =
-      checked<T>(object.attr("data"),
-                 {divide_up(rows, rows_per_group), shape.columns(), rows_per_group}, "table");
-  return {data.data(), rows, rows_per_group, object.attr("total_weight").cast<double>()};
+      checked<T>(object.attr("data"), {any, shape.columns(), rows_per_group}, "table");
+  const Index group = data.shape(2);
+  require((group == 1 || group == pack_rows) && data.shape(0) == divide_up(rows, group), "table");
+  return {data.data(), rows, group, object.attr("total_weight").cast<double>()};
 }
 
 template <class T>
@@ -59,9 +61,10 @@ void advance_as(py::handle given, py::handle arrays, py::handle starts, Index un
   problem.settings = *checked<Settings>(given.attr("settings"), {}, "settings record").data();
   const Settings& settings = problem.settings;
   const bool batched = settings.batch_size > 0;
-  const Index group = across_starts ? 1 : Pack<T>::lanes;
-  problem.train = read_table<T>(given.attr("train"), problem.shape, batched ? 1 : group);
-  problem.validation = read_table<T>(given.attr("validation"), problem.shape, group);
+  const Index pack_rows = across_starts ? 1 : Pack<T>::lanes;
+  const Index group = batched ? 1 : settings.method == Method::lm ? pack_rows : any;
+  problem.train = read_table<T>(given.attr("train"), problem.shape, pack_rows, group);
+  problem.validation = read_table<T>(given.attr("validation"), problem.shape, pack_rows, pack_rows);
   problem.block_packs = layout.attr("block_packs").cast<Index>();
   problem.dual = layout.attr("dual").cast<bool>();
   const Index rows = problem.train.rows;

@@ -24,7 +24,7 @@ class Misfit {
         weight_count_(shape_.weights()),
         network_(shape_, problem.block_packs),
         lone_row_(shape_),
-        gathered_(problem.settings.batch_size > 0 ? shape_.columns() * problem.block_packs : 0),
+        gathered_(problem.train.rows_per_group == 1 ? shape_.columns() * problem.block_packs : 0),
         spare_(shape_.widest() * problem.block_packs),
         sums_(L::across_starts ? 0 : weight_count_) {}
 

@@ -160,7 +160,7 @@ class Layout(NamedTuple):
 
     across_starts: bool  # a SIMD register holds several starts, not several rows of one start
     crew: int  # starts that advance together
-    pack_rows: int  # rows in a register, and so in a table's group (mini-batches: always 1)
+    pack_rows: int  # rows in a register, and so in a table's group, unless that is 1
     block_packs: int  # packs of rows that a pass holds at once
     dual: bool  # lm works with J J' in place of J' J
     slice_epochs: int  # epochs that make a call worth its overhead

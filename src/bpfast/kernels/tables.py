@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from bpfast.kernels.contract import SETTINGS, Array, Kernel, Problem, Shape, Table
+from bpfast.kernels.contract import SETTINGS, Array, Kernel, Method, Problem, Shape, Table
 from bpfast.kernels.planning import divide_up
+
+SHORT_ROW = 24
 
 
 def row_chunks(rows: int, columns: int) -> Iterator[slice]:
@@ -17,13 +19,19 @@ def row_chunks(rows: int, columns: int) -> Iterator[slice]:
     return (slice(first, min(first + step, rows)) for first in range(0, rows, step))
 
 
+def column_chunks(table: Array) -> Iterator[tuple[slice, Array]]:
+    """Copies for work column by column. NumPy is slow along short rows, so those are turned; sums
+    over a copy are the same however the table is stored."""
+    for chunk in row_chunks(*table.shape):
+        yield chunk, np.array(table[chunk], order="F" if table.shape[1] < SHORT_ROW else "C")
+
+
 class Rows:
     """Scaled rows, with their tables made on demand and shared between problems."""
 
     def __init__(self, matrix: Array, inputs: int) -> None:
-        self.matrix = matrix
-        self.inputs = inputs
-        self.x, self.y, self.weight = matrix[:, :inputs], matrix[:, inputs + 1 : -1], matrix[:, -1]
+        self._source, self.inputs, self.dtype = matrix, inputs, matrix.dtype
+        self._chosen: Array | None = None
         self._tables: dict[tuple[int, Any], Table] = {}
 
     @classmethod
@@ -31,33 +39,52 @@ class Rows:
         """Rows whose ``x``, ``y`` and ``weight`` are still to be filled."""
         return cls(np.ones((rows, inputs + outputs + 2), dtype), inputs)
 
-    def __len__(self) -> int:
-        return len(self.matrix)
-
     def take(self, indices: Array, dtype: Any) -> Rows:
-        taken = np.empty((len(indices), self.matrix.shape[1]), dtype)
-        for chunk in row_chunks(*taken.shape):
-            taken[chunk] = self.matrix[indices[chunk]]
-        return Rows(taken, self.inputs)
+        """Nothing is copied until it is asked for, and then only in that form."""
+        taken = Rows(self.matrix, self.inputs)
+        taken._chosen, taken.dtype = indices, np.dtype(dtype)
+        return taken
+
+    def __len__(self) -> int:
+        return len(self._source if self._chosen is None else self._chosen)
+
+    @property
+    def matrix(self) -> Array:
+        return self._source if self._chosen is None else self.table(1, self.dtype).data[:, :, 0]
+
+    @property
+    def x(self) -> Array:
+        return self.matrix[:, : self.inputs]
+
+    @property
+    def y(self) -> Array:
+        return self.matrix[:, self.inputs + 1 : -1]
+
+    @property
+    def weight(self) -> Array:
+        return self.matrix[:, -1]
 
     def table(self, group: int, dtype: Any) -> Table:
         key = (group, np.dtype(dtype))
         if key not in self._tables:
-            total = float(self.weight.sum(dtype=np.float64))
+            total = float(self._read(slice(None), -1).astype(self.dtype).sum(dtype=np.float64))
             self._tables[key] = Table(self._grouped(*key), len(self), total)
         return self._tables[key]
 
+    def _read(self, rows: slice, columns: slice | int = slice(None)) -> Array:
+        return self._source[rows if self._chosen is None else self._chosen[rows], columns]
+
     def _grouped(self, group: int, dtype: Any) -> Array:
-        rows, columns = self.matrix.shape
-        if group == 1:
-            return self.matrix.astype(dtype, copy=False)[:, :, None]
+        if group == 1 and self._chosen is None:
+            return self._source.astype(dtype, copy=False)[:, :, None]
+        rows, columns = len(self), self._source.shape[1]
         data = np.zeros((divide_up(rows, group), columns, group), dtype)
         by_row = data.transpose(0, 2, 1)
         whole = rows // group
-        source = self.matrix[: whole * group].reshape(whole, group, columns)
         for chunk in row_chunks(whole, group * columns):
-            by_row[chunk] = source[chunk]
-        by_row[whole:, : rows % group] = self.matrix[whole * group :]
+            source = self._read(slice(chunk.start * group, chunk.stop * group))
+            by_row[chunk] = source.reshape(-1, group, columns)
+        by_row[whole:, : rows % group] = self._read(slice(whole * group, None))
         return data
 
 
@@ -78,7 +105,8 @@ def make_problem(
     dtype: Any,
 ) -> Problem:
     layout = kernel.layout(shape, settings, len(train), starts, dtype)
-    # A mini-batch picks single rows, which are cheapest to read ungrouped.
-    table = train.table(1 if settings["batch_size"] else layout.pack_rows, dtype)
+    # A mini-batch picks single rows, and a lone pass does not repay a grouped copy.
+    lone_pass = settings["epochs"] == 0 and settings["method"] != Method.lm
+    table = train.table(1 if settings["batch_size"] or lone_pass else layout.pack_rows, dtype)
     held = None if validation is None else validation.table(layout.pack_rows, dtype)
     return Problem(shape, settings, layout, table, held)

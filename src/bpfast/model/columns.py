@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from bpfast.kernels.contract import Array
-from bpfast.kernels.tables import row_chunks
+from bpfast.kernels.tables import column_chunks
 from bpfast.model.arrays import Names, describe_column, describe_place, first_true
 
 Transforms = tuple[str | None, ...]
@@ -65,12 +65,12 @@ class Columns:
         else:
             mean, deviation = replace(columns, offset=middle, scale=reach)._moments(values, weights)
             offset, scale = middle + mean * reach, deviation * reach
-        constant |= scale == 0
+        constant = constant | (scale == 0)
         scale = np.where(constant, np.maximum(abs(least), 1), scale)
         offset = np.where(constant, least - constant_at * scale, offset)
         return replace(columns, offset=offset, scale=scale)
 
-    @property
+    @cached_property
     def constant(self) -> Array:
         """Which columns varied in training by no more than rounding, as 0.3 and 0.1 + 0.2 do."""
         return self.high / 2 - self.low / 2 <= 2 * np.spacing(abs(np.nan_to_num(self.high)) / 2)
@@ -79,12 +79,19 @@ class Columns:
         """Taken on values already brought near one, whose squares cannot overflow."""
         share = np.ones(len(values)) if weights is None else weights
         share = share / share.sum()
-        chunks = list(row_chunks(*values.shape))
-        mean = sum(np.einsum("r,rc->c", share[c], self.scaled(values[c])) for c in chunks)
-        variance = sum(
-            np.einsum("r,rc->c", share[c], (self.scaled(values[c]) - mean) ** 2) for c in chunks
-        )
-        return np.asarray(mean), np.sqrt(variance)
+        parts = []
+        for rows, chunk in column_chunks(values):
+            chunk, own = self.transformed(chunk), share[rows]
+            chunk -= self.offset
+            chunk /= self.scale
+            mean = np.einsum("r,rc->c", own, chunk) / (own.sum() or 1)
+            chunk -= mean
+            chunk *= chunk
+            parts.append((own.sum(), mean, np.einsum("r,rc->c", own, chunk)))
+        shares, means, within = map(np.array, zip(*parts, strict=True))
+        mean = np.einsum("p,pc->c", shares, means)
+        between = np.einsum("p,pc->c", shares, (means - mean) ** 2)
+        return mean, np.sqrt(within.sum(axis=0) + between)
 
     def __len__(self) -> int:
         return len(self.transforms)
@@ -131,8 +138,8 @@ class Columns:
 
 
 def _extremes(values: Array) -> tuple[Array, Array]:
-    chunks = [values[rows] for rows in row_chunks(*values.shape)]
-    return np.min([c.min(0) for c in chunks], 0), np.max([c.max(0) for c in chunks], 0)
+    ends = np.array([(chunk.min(0), chunk.max(0)) for _, chunk in column_chunks(values)])
+    return ends[:, 0].min(0), ends[:, 1].max(0)
 
 
 def require_domain(values: Array, transforms: Transforms, label: str, names: Names) -> None:

@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bpfast.kernels import load_kernel
 from bpfast.kernels.contract import Array, Kernel, Method
 from bpfast.kernels.tables import Rows
+from bpfast.model.threads import thread_count
 from bpfast.training.cohort import Cohort, Course
 from bpfast.training.dataset import Dataset
 from bpfast.training.ledger import Ledger
@@ -57,12 +59,14 @@ class Job:
 
     def measure_losses(self) -> None:
         """Sets every start's loss from its weights, on all training rows and without noise."""
-        cohorts = []
+        train, cohorts = self.data.train, []
         for recipe, ids, weights in self.ledger.latest_weights():
-            untrained = Recipe(recipe.shape, Method.gd, 0, recipe.dtype)
+            untrained = Recipe(recipe.shape, Method.gd, 0, train.dtype.name)
             # Laid out as for one start, so that the bits do not depend on the waves.
-            cohorts.append(Cohort(self.course(untrained, self.data.train, None, 1), ids, weights))
-        self.scheduler.run(cohorts, timed=False)
+            cohorts.append(Cohort(Course(load_kernel(), untrained, train, None, 1), ids, weights))
+        # One pass costs less than sending the table to an executor.
+        with Scheduler(thread_count(self.options.n_jobs)) as local:
+            local.run(cohorts)
         for cohort in cohorts:
             self.ledger.set_losses(cohort.ids, cohort.records["kept_loss"])
 

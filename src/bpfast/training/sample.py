@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bpfast.kernels.contract import Array
-from bpfast.kernels.tables import row_chunks
+from bpfast.kernels.tables import column_chunks
 
 INSPECTED_ROWS = 2000
 
@@ -35,13 +35,14 @@ def fingerprints(sample: Sample) -> Array:
     hashes = np.zeros(len(sample.x), np.uint64)
     for table in (sample.x, sample.y):
         odd = np.arange(1, 2 * table.shape[1], 2, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-        for rows in row_chunks(*table.shape):
-            bits = (table[rows] + 0.0).view(np.uint64)  # adding zero makes -0.0 into 0.0
+        for rows, chunk in column_chunks(table):
+            chunk += 0.0  # makes -0.0 into 0.0
+            bits = chunk.view(np.uint64)
             # Round numbers differ only in their high bits, which a product would push out.
             bits ^= bits >> np.uint64(32)
             bits *= odd
             bits ^= bits >> np.uint64(29)
-            hashes[rows] = hashes[rows] * np.uint64(31) + bits @ odd
+            hashes[rows] = hashes[rows] * np.uint64(31) + np.einsum("rc,c->r", bits, odd)
     return hashes
 
 

@@ -37,9 +37,10 @@ class Scores:
         """``target`` and ``output`` are ``[row, output]``."""
         share = np.ones(len(target)) if weights is None else weights
         share = share / share.sum()
+        target, output = np.asfortranarray(target), np.asfortranarray(output)
 
         def mean(values: Array) -> Array:
-            return np.einsum("r,rc->c", share, np.ascontiguousarray(values))
+            return np.einsum("r,rc->c", share, np.asfortranarray(values))
 
         with np.errstate(all="ignore"):
             # Working near one keeps the squares of huge and tiny targets finite.

@@ -16,8 +16,9 @@ def wild_values(data: Dataset) -> list[str]:
         if len(values) < 20 or (data.classes is not None and label == "Y"):
             continue
         scaled = data.train.x if label == "X" else data.train.y
+        inspected = min(max(20_000 // len(columns), 60), 500)
         with np.errstate(all="ignore"):
-            some = np.sort(scaled[:: -(-len(scaled) // 500)], axis=0)
+            some = np.sort(scaled[:: -(-len(scaled) // inspected)], axis=0)
             low, high = some[1], some[-2]
             least, most = columns.scaled(np.array([columns.low, columns.high]))
             reach = (high - low) * max(10, len(values) ** 0.5)

@@ -22,7 +22,7 @@ LONG_ROWS = 20_000  # trials train on no more, and beyond it some rows are never
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """Some rows of a table, copied only when they are needed, and in the precision needed."""
+    """Some rows of a table, in either precision."""
 
     table: Rows
     numbers: Array
@@ -32,7 +32,7 @@ class Part:
 
     @cached_property
     def rows(self) -> Rows:
-        return self.table.take(self.numbers, self.table.matrix.dtype)
+        return self.table.take(self.numbers, self.table.dtype)
 
     @cached_property
     def _narrow(self) -> Rows:

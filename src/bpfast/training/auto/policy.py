@@ -14,7 +14,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bpfast.kernels.contract import Array, Status
+from bpfast.kernels.contract import Array
 from bpfast.model.model import Model
 from bpfast.training.auto.budget import MULTIPLY_ADDS_PER_OPERATION, total_budget
 from bpfast.training.auto.candidates import PRECISE_ROWS, Candidate, Menu, weight_cap
@@ -22,7 +22,7 @@ from bpfast.training.auto.contest import Contest, Standings
 from bpfast.training.auto.finals import train_finalists
 from bpfast.training.auto.folds import FEW_ROWS, Fold, divide
 from bpfast.training.auto.selection import blend, committee_counts, narrowing
-from bpfast.training.auto.trials import row_losses, scaled_outputs
+from bpfast.training.auto.trials import scaled_outputs
 from bpfast.training.job import Job, Verdict
 from bpfast.training.named import train_named
 
@@ -46,7 +46,7 @@ def train_auto(job: Job) -> Verdict:
     standings = contest.standings()
     finalists, shares = _choose(contest, standings)
     committee = train_finalists(job, menu, finalists, division.final, (1 - TRIALS_SHARE) * budget)
-    _measure_losses(job)
+    job.measure_losses()  # trials saw only some of the rows, in single precision
 
     if data.validation is not None:
         return Verdict(committee, "validation error")
@@ -123,11 +123,3 @@ def _choose(contest: Contest, standings: Standings) -> tuple[list[tuple[Candidat
             chosen += [(c, s) for c in ranked for t in contest.trials[c] for s in t.ranking[:depth]]
         chosen = list(dict.fromkeys(chosen))[: options.committee]
     return chosen, counts / counts.sum()
-
-
-def _measure_losses(job: Job) -> None:
-    """Trials saw some of the rows, in single precision; ``losses`` speak of them all."""
-    train, ledger = job.data.train, job.ledger
-    for start in np.flatnonzero(ledger.records["status"] != Status.not_run).tolist():
-        losses = row_losses(job, scaled_outputs(job, [ledger.net(start)], train.x), train.y)
-        ledger.set_losses(start, np.average(losses, weights=train.weight))

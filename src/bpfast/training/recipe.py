@@ -10,6 +10,7 @@ from bpfast.kernels.contract import Activation, Array, Method, Shape
 from bpfast.kernels.numpy_kernel.network import backward, forward
 from bpfast.kernels.tables import Rows, make_settings
 from bpfast.training.options import Options
+from bpfast.training.streams import MOST_ORDER_ENTRIES
 
 MOST_WEIGHTS = 10_000_000
 MOST_LM_ORDER = 5_000
@@ -23,6 +24,7 @@ EPOCHS = {
 }
 PATIENCE = {Method.gd: 200, Method.adam: 50, Method.rprop: 50, Method.lbfgs: 30, Method.lm: 10}
 ADAM_BATCH = 256
+FEWEST_CHECKS, WIDEST_CHECKS = 50, 10
 RATE_ROWS = 2048
 FIRST_BAYESIAN_DECAY = 0.01
 
@@ -69,16 +71,21 @@ def named_recipe(options: Options, shape: Shape, rows: int) -> Recipe:
     require_size(shape, method, rows)
     bayesian = method == Method.lm and options.weight_decay is None
     adam = method == Method.adam
+    epochs = EPOCHS[method] if options.epochs is None else options.epochs
+    # Under mini-batches a loss costs a pass of its own. If no rule waits on it, few will do.
+    spacing = min(epochs // FEWEST_CHECKS, WIDEST_CHECKS, MOST_ORDER_ENTRIES // rows)
+    watched = options.goal > 0 or options.validation is not None or options.max_time is not None
     return Recipe(
         shape,
         method,
-        EPOCHS[method] if options.epochs is None else options.epochs,
+        epochs,
         options.dtype or "float64",
         decay=FIRST_BAYESIAN_DECAY if bayesian else options.weight_decay or 0.0,
         bayesian=bayesian,
         learning_rate=options.learning_rate or 0.01,
         momentum=0.9 * adam if options.momentum is None else options.momentum,
         batch_size=options.batch_size or ADAM_BATCH * adam,
+        check_every=1 if watched else max(1, spacing),
         patience=options.patience or 0,
         goal=options.goal,
     )

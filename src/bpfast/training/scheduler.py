@@ -14,9 +14,10 @@ from bpfast.kernels.planning import divide_up
 from bpfast.training.cohort import Cohort, Course
 from bpfast.training.legs import Block, Leg, Queue
 from bpfast.training.progress import Progress
+from bpfast.training.streams import MOST_ORDER_ENTRIES
 
 POLL_SECONDS = 0.02
-MOST_ORDER_ENTRIES = 2**21  # in the row orders of one call
+FEW_CREWS = 8  # for each thread; with more, the last one hardly shows
 
 
 class Scheduler:
@@ -67,6 +68,11 @@ class Scheduler:
         stride = layout.slice_epochs
         if course.orders:
             stride = min(stride, max(1, MOST_ORDER_ENTRIES // len(course.train)))
+        # Crews that do not divide among the threads are cut into equal stretches that do.
+        busy = divide_up(running, layout.crew)
+        if busy > self.threads and busy % self.threads and busy < FEW_CREWS * self.threads:
+            stretches = divide_up(divide_up(until + 1, stride), self.threads) * self.threads
+            stride = max(1, divide_up(until, stretches))
         # A short leg takes several crews a call, as long as every thread still gets a few calls.
         crews = min(layout.slice_epochs // (until + 1), running // (layout.crew * 4 * self.threads))
         return stride, layout.crew * max(crews, 1)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from enum import IntEnum
-from functools import lru_cache
+from functools import lru_cache, partial
 from threading import Lock
 
 import numpy as np
 
 from bpfast.kernels.contract import Array
+
+MOST_ORDER_ENTRIES = 2**21  # in the row orders of one call of a kernel
 
 
 class Purpose(IntEnum):
@@ -37,19 +39,21 @@ def target_noise(seed: int, start: int, shape: tuple[int, ...]) -> Array:
     return generator(seed, Purpose.noise, start).standard_normal(shape)
 
 
+def _orders(seed: int, rows: int, epochs: int, key: int) -> Array:
+    ordered = np.tile(np.arange(rows), (epochs, 1))
+    random = generator(seed, Purpose.order, key)
+    return random.permuted(ordered, axis=1, out=ordered).astype(np.int32)
+
+
 class RowOrders:
     """The order of the rows in each epoch, which all starts share."""
 
     def __init__(self, seed: int, rows: int) -> None:
-        self._seed, self._rows = seed, rows
         self._span = max(1, 2**14 // rows)  # epochs from one stream, to spread the cost of seeding
-        self._drawn = lru_cache(max(4, 2**22 // (self._span * rows)))(self._draw)
+        # Caching a method would tie the orders in a cycle, and so keep them long after their use.
+        draw = partial(_orders, seed, rows, self._span)
+        self._drawn = lru_cache(max(4, 2**22 // (self._span * rows)))(draw)
         self._lock = Lock()
-
-    def _draw(self, key: int) -> Array:
-        ordered = np.tile(np.arange(self._rows), (self._span, 1))
-        random = generator(self._seed, Purpose.order, key)
-        return random.permuted(ordered, axis=1, out=ordered).astype(np.int32)
 
     def between(self, first: int, end: int) -> Array:
         keys = range(first // self._span, max(first, end - 1) // self._span + 1)

@@ -67,6 +67,7 @@ void advance_as(py::handle given, py::handle arrays, py::handle starts, Index un
   problem.validation = read_table<T>(given.attr("validation"), problem.shape, pack_rows, pack_rows);
   problem.block_packs = layout.attr("block_packs").cast<Index>();
   problem.dual = layout.attr("dual").cast<bool>();
+  problem.turned = layout.attr("turned").cast<std::vector<bool>>();
   const Index rows = problem.train.rows;
   require(rows > 0 && problem.block_packs > 0 && settings.check_every > 0 &&
               settings.batch_size >= 0 && (!batched || settings.method <= Method::adam),

@@ -35,11 +35,13 @@ def backend(request):
     return request.param
 
 
-@pytest.fixture(params=["starts in lanes", "rows in lanes"])
+@pytest.fixture(params=["starts in lanes", "rows in lanes", "turned gradient"])
 def layout(request, monkeypatch):
-    """Forces each of the SIMD kernels' two layouts, whichever the planner would pick."""
+    """Forces each of the SIMD kernels' layouts, whichever the planner would pick."""
     across = request.param == "starts in lanes"
     monkeypatch.setattr("bpfast.kernels.planning.prefers_starts", lambda *_: across)
+    turned = request.param == "turned gradient"
+    monkeypatch.setattr("bpfast.kernels.planning.prefers_turned", lambda *_: turned)
 
 
 @pytest.fixture(scope="session")

@@ -123,7 +123,7 @@ const Case problems[] = {
     {{{3, 7, 1}, A::tanh, A::linear}, 83, 9, {}, false, true, false},
     {{{5, 3, 2, 3}, A::relu, A::linear}, 17, 17, {}, false, false, true},
     {{{2, 13, 2}, A::logistic, A::tanh}, 7, 2, {}, false, true, true},
-    {{{11, 5, 1, 4, 1}, A::tanh, A::linear}, 33, 5, {}, false, false, false},
+    {{{17, 5, 1, 4, 1}, A::tanh, A::linear}, 33, 5, {}, false, false, false},
     {{{4, 6, 5}, A::relu, A::softmax}, 41, 3, {}, false, false, false},
 };
 
@@ -149,6 +149,9 @@ int main() {
       context = name + "starts";
       test_all<Across::starts>(c);
       context = name + "rows";
+      test_all<Across::rows>(c);
+      context += ", turned";
+      c.turned = true;
       test_all<Across::rows>(c);
     }
   }

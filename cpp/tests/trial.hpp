@@ -17,6 +17,7 @@ struct Case {
   Index rows, starts;
   Settings settings;
   bool dual, noisy, validated;
+  bool turned = false;  // every layer's gradient
 };
 
 template <class T, Across across>
@@ -37,7 +38,8 @@ class Trial {
                 table(rows, c.shape, c.settings.batch_size ? 1 : L::rows, train_),
                 table(validation_rows, c.shape, L::rows, validation_),
                 /*block_packs=*/5,
-                c.dual};
+                c.dual,
+                std::vector<bool>(c.shape.layers(), c.turned)};
 
     Start fresh{};
     fresh.epoch = -1;

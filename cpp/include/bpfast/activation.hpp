@@ -95,17 +95,6 @@ BPFAST_INLINE void with_activation(Activation kind, Body body) {
   }
 }
 
-template <class T>
-void activate(Activation activation, T* values, Index packs) {
-  using P = Pack<T>;
-  with_activation(activation, [=](auto kind) {
-    if constexpr (kind() != Activation::linear) {
-      for (T *at = values, *end = values + packs * P::lanes; at < end; at += P::lanes)
-        activated<kind()>(P::load(at)).store(at);
-    }
-  });
-}
-
 // Turns one pack of rows' logits, `span` apart, into probabilities. Returns log(sum(exp(logit))).
 template <class T>
 Pack<T> softmax(T* logits, Index classes, Index span) {

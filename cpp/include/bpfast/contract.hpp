@@ -93,8 +93,11 @@ struct Problem {
   Shape shape;
   Settings settings;
   Table<T> train, validation;
-  Index block_packs;  // packs of rows that a pass holds at once
-  bool dual;          // Levenberg-Marquardt works with J J' in place of J' J
+  Index block_packs;              // packs of rows that a pass holds at once
+  bool dual;                      // Levenberg-Marquardt works with J J' in place of J' J
+  std::vector<bool> turned = {};  // by layer: the lanes of its gradient run along its inputs
+
+  bool is_turned(Index layer) const { return layer < Index(turned.size()) && turned[layer]; }
 };
 
 template <class T>

@@ -72,7 +72,8 @@ class DualSystem {
         for (Index u = 0; u < shape_.units(l); ++u)
           multiply(by_unit + u * span_, factors_.deltas(l, o) + u * span_, by_residual + o * span_,
                    0, o > 0);
-      factors_.network.weight_sums(l, shape_.fan_in(l), by_unit, sums_.at(), Write::assign);
+      factors_.network.weight_sums(l, shape_.fan_in(l), by_unit, sums_.at(shape_.first_weight(l)),
+                                   Write::assign);
     }
     const Index weights = shape_.weights(), size = L::vector_size(weights);
     factors_.network.total_sums(sums_.at(), out, weights);

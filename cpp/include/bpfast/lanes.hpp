@@ -44,6 +44,7 @@ struct Pack {
   BPFAST_INLINE Pack(double value) : raw(packet::pset1<Raw>(static_cast<T>(value))) {}
   BPFAST_INLINE static Pack load(const T* from) { return packet::ploadu<Raw>(from); }
   BPFAST_INLINE static Pack broadcast(const T* from) { return packet::pset1<Raw>(*from); }
+  BPFAST_INLINE static Pack lane_numbers() { return packet::plset<Raw>(T(0)); }
   BPFAST_INLINE void store(T* to) const { packet::pstoreu(to, raw); }
   BPFAST_INLINE T sum() const { return packet::predux(raw); }
   BPFAST_INLINE T first() const { return packet::pfirst(raw); }

@@ -14,7 +14,7 @@ class LoneRow {
   using P = Pack<T>;
 
  public:
-  explicit LoneRow(const Shape& shape) : shape_(shape), sums_(shape.widest()) {
+  explicit LoneRow(const Shape& shape) : shape_(shape), sums_(L::packs(shape.widest()) * L::lanes) {
     for (Index size : shape.sizes) {
       values_.emplace_back(L::packs(size + 1));
       deltas_.emplace_back(L::packs(size));
@@ -28,10 +28,14 @@ class LoneRow {
       T* out = values_[l + 1].at();
       product<T>(units, 1, L::packs(fan_in), {weights, fan_in, L::lanes},
                  {values_[l].at(), 0, L::lanes}, {sums_.at(), L::lanes, 0});
-      Network<L>::total_sums(sums_.at(), out, units);
-      activate(l + 1 == shape_.layers() ? shape_.output : shape_.activation, out, L::packs(units));
-      std::fill(out + units, out + L::packs(units + 1) * L::lanes, T(0));
-      out[units] = 1;
+      with_activation(l + 1 == shape_.layers() ? shape_.output : shape_.activation, [&](auto kind) {
+        // Whole packs only: a load has to wait long for narrower stores.
+        for (Index u = 0; u <= units; u += L::lanes) {
+          const P left = P(static_cast<double>(units - u)) - P::lane_numbers();
+          const P value = u < units ? activated<kind()>(square_sums(sums_.at(u))) : P(0.0);
+          if_positive(left, value, if_positive(left + 1.0, 1.0, 0.0)).store(out + u);
+        }
+      });
       weights += units * fan_in;
     }
     return values_.back().at();

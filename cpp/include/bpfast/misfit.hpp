@@ -1,6 +1,7 @@
 // The data term of the objective, and its gradient, over a table or a batch of its rows.
 #pragma once
 
+#include "gradient.hpp"
 #include "lone_row.hpp"
 
 namespace bpfast {
@@ -21,12 +22,11 @@ class Misfit {
       : problem_(problem),
         shape_(problem.shape),
         cancel_(cancel),
-        weight_count_(shape_.weights()),
         network_(shape_, problem.block_packs),
+        gradient_(network_, problem),
         lone_row_(shape_),
         gathered_(problem.train.rows_per_group == 1 ? shape_.columns() * problem.block_packs : 0),
-        spare_(shape_.widest() * problem.block_packs),
-        sums_(L::across_starts ? 0 : weight_count_) {}
+        spare_(shape_.widest() * problem.block_packs) {}
 
   // Each returns false if it was cancelled. A null `gradient` skips the backward pass.
   bool on_training(const T* weights, T* gradient) {
@@ -49,7 +49,7 @@ class Misfit {
             T* gradient, bool with_noise) {
     const Index columns = shape_.columns(), block_rows = problem_.block_packs * L::rows;
     const bool in_place = order == nullptr && table.rows_per_group == L::rows;
-    T* sums = L::across_starts ? gradient : sums_.at();
+    gradient_.begin(gradient);
     value.setZero();
     batch_weight = 0;
     for (Index first = 0; first < rows; first += block_rows) {
@@ -59,11 +59,9 @@ class Misfit {
       network_.forward(weights, block, columns, count);
       if (with_noise) subtract_noise(order, first, here);
       value += L::per_start(L::total(losses(block, count, with_noise)));
-      if (gradient != nullptr)
-        network_.backward(weights, sums, first == 0 ? Write::assign : Write::add, spare_.at());
+      if (gradient != nullptr) gradient_.add_block(weights, here, spare_.at());
     }
-    if (gradient != nullptr && !L::across_starts)
-      network_.total_sums(sums, gradient, weight_count_);
+    if (gradient != nullptr) gradient_.finish();
     return true;
   }
 
@@ -89,15 +87,15 @@ class Misfit {
     for (Index top = 0; top < rows; top += L::rows) {
       std::array<const T*, L::rows> from;
       const Index here = std::min(L::rows, rows - top);
-      for (Index r = 0; r < L::rows; ++r) {
+      BPFAST_UNROLL for (Index r = 0; r < L::rows; ++r) {
         const Index place = first + top + std::min(r, here - 1);
         from[r] = table.data + (order ? order[place] : place) * columns;
-        if (r < here) batch_weight += from[r][columns - 1];
       }
       T* to = gathered_.at() + top * columns;
       if (L::across_starts || columns < L::lanes) {
-        for (Index r = 0; r < L::rows; ++r)
-          for (Index c = 0; c < columns; ++c) to[c * L::rows + r] = from[r][c];
+        for (Index c = 0; c < columns; ++c) {
+          BPFAST_UNROLL for (Index r = 0; r < L::rows; ++r) to[c * L::rows + r] = from[r][c];
+        }
       } else if constexpr (!L::across_starts) {
         for (Index next = 0; next < columns; next += L::lanes) {
           const Index c = std::min(next, columns - L::lanes);  // the last square overlaps
@@ -109,6 +107,10 @@ class Misfit {
       }
       for (Index r = here; r < L::rows; ++r) to[(columns - 1) * L::rows + r] = 0;
     }
+    P weights = 0.0;
+    for (Index g = 0; g < L::packs(rows); ++g)
+      weights = weights + target(gathered_.at(), g, shape_.outputs());
+    batch_weight += L::total(weights).first();
     return gathered_.at();
   }
 
@@ -173,10 +175,10 @@ class Misfit {
   const Problem<T>& problem_;
   const Shape& shape_;
   CancelFlag cancel_;
-  Index weight_count_;
   Network<L> network_;
+  Gradient<L> gradient_;
   LoneRow<T> lone_row_;
-  Buffer<T> gathered_, spare_, sums_;
+  Buffer<T> gathered_, spare_;
 };
 
 }  // namespace BPFAST_ISA

@@ -7,6 +7,19 @@
 namespace bpfast {
 inline namespace BPFAST_ISA {
 
+// Where one pack of sums for each unit goes.
+template <class T>
+struct UnitSums {
+  T* first = nullptr;
+  Index stride = 0;
+  Write write = Write::assign;
+
+  BPFAST_INLINE void put(Index unit, Pack<T> sum) const {
+    T* to = first + unit * stride;
+    (write == Write::add ? sum + Pack<T>::load(to) : sum).store(to);
+  }
+};
+
 // A layer's values are stored [unit][pack of rows], with room for one more unit. `count` is the
 // number of packs of rows in the block. The products are bound by the multipliers, so the biases
 // and their gradients are added in the other passes, where the adders have time.
@@ -36,29 +49,21 @@ class Network {
     }
   }
 
-  // Turns the output deltas, left in outputs(), into gradient sums: one pack for each weight.
-  // Each layer's deltas overwrite its values, which halves the memory that a block touches.
-  void backward(const T* weights, T* sums, Write write, T* spare) {
-    const Index last = shape_.layers() - 1, span = count_ * L::lanes;
-    for (Index u = 0; u < shape_.outputs(); ++u) {
-      P sum = 0.0;
-      for (Index i = 0; i < span; i += L::lanes) sum = sum + P::load(outputs() + u * span + i);
-      put(sum, bias_sum(last, u, sums), write);
-    }
-    for (Index l = last; l >= 0; --l) {
-      if (is_one_unit(l)) {
-        backward_from_one_unit(l, weights, sums, write);
-        continue;
-      }
-      weight_sums(l, shape_.sizes[l], values(l), sums, write);
-      if (l > 0) propagate(l, weights, values(l), values(l - 1), spare, sums, write);
-    }
-  }
-
   T* values(Index layer) { return values_[layer].at(); }
   T* outputs() { return values_.back().at(); }
   // Element (input, pack of rows) of what the layer reads.
   Operand<T> input(Index layer) { return layer == 0 ? rows_ : by_unit(values(layer - 1)); }
+  // Element (unit, input) of its weights.
+  Operand<T> layer_weights(Index layer, const T* weights) const {
+    return {weights + first_weight_[layer] * L::starts, shape_.fan_in(layer) * L::starts, L::starts,
+            !L::across_starts};
+  }
+  // The numbers that one unit holds in this block.
+  Index span() const { return count_ * L::lanes; }
+  // The usual single output needs no products: the passes over the layer below do its work.
+  bool is_one_unit(Index layer) const {
+    return layer > 0 && layer < shape_.layers() && shape_.units(layer) == 1;
+  }
 
   // Both take the layer's first `inputs` inputs; one more than it has includes the biases.
   void weighted_sums(Index layer, Index inputs, const T* weights, T* out) {
@@ -67,14 +72,13 @@ class Network {
   }
   void weight_sums(Index layer, Index inputs, const T* deltas, T* sums, Write write) {
     product(inputs, shape_.units(layer), count_, input(layer), by_unit(deltas),
-            {sums + first_weight_[layer] * L::lanes, L::lanes, shape_.fan_in(layer) * L::lanes},
-            write);
+            {sums, L::lanes, shape_.fan_in(layer) * L::lanes}, write);
   }
 
-  // The deltas of the layer below, and into `sums` their biases' gradient. `out` may be that
+  // The deltas of the layer below, with their sums if `biases` asks for them. `out` may be that
   // layer's values; `spare` is scratch.
   void propagate(Index layer, const T* weights, const T* deltas, T* out, T* spare,
-                 T* sums = nullptr, Write write = Write::assign) {
+                 UnitSums<T> biases = {}) {
     const Index units = shape_.units(layer - 1), span = count_ * L::lanes;
     const T* below = values(layer - 1);
     product(units, count_, shape_.units(layer), layer_weights(layer, weights).transposed(),
@@ -87,7 +91,7 @@ class Network {
           delta.store(out + i);
           sum = sum + delta;
         }
-        if (sums) put(sum, bias_sum(layer - 1, u, sums), write);
+        if (biases.first) biases.put(u, sum);
       }
     });
   }
@@ -102,11 +106,6 @@ class Network {
   }
 
  private:
-  // The usual single output needs no products: the passes over the layer below do its work.
-  bool is_one_unit(Index layer) const {
-    return layer > 0 && layer < shape_.layers() && shape_.units(layer) == 1;
-  }
-
   // Adds the biases to a layer's weighted sums and activates them.
   template <Activation kind, bool feeds_one_unit>
   void finish(Index layer, const T* weights) {
@@ -127,39 +126,7 @@ class Network {
     });
   }
 
-  void backward_from_one_unit(Index layer, const T* weights, T* sums, Write write) {
-    const Index units = shape_.units(layer - 1), span = count_ * L::lanes;
-    const T *deltas = values(layer), *w = weights + first_weight_[layer] * L::starts;
-    T *below = values(layer - 1), *to = sums + first_weight_[layer] * L::lanes;
-    with_activation(shape_.activation, [=](auto kind) {
-      for (Index u = 0; u < units; ++u) {
-        const P weight = L::cell(w + u * L::starts);
-        P of_weight = 0.0, of_bias = 0.0;
-        T* value = below + u * span;
-        for (Index i = 0; i < span; i += L::lanes) {
-          const P delta = P::load(deltas + i), a = P::load(value + i), delta_a = delta * a;
-          const P through = weight * times_slope<kind()>(delta, a, delta_a);
-          through.store(value + i);
-          of_weight = of_weight + delta_a;
-          of_bias = of_bias + through;
-        }
-        put(of_weight, to + u * L::lanes, write);
-        put(of_bias, bias_sum(layer - 1, u, sums), write);
-      }
-    });
-  }
-
-  BPFAST_INLINE static void put(P sum, T* to, Write write) {
-    (write == Write::add ? sum + P::load(to) : sum).store(to);
-  }
-  T* bias_sum(Index layer, Index unit, T* sums) const {
-    return sums + (first_weight_[layer] + (unit + 1) * shape_.fan_in(layer) - 1) * L::lanes;
-  }
   Operand<T> by_unit(const T* values) const { return {values, count_ * L::lanes, L::lanes}; }
-  Operand<T> layer_weights(Index layer, const T* weights) const {
-    return {weights + first_weight_[layer] * L::starts, shape_.fan_in(layer) * L::starts, L::starts,
-            !L::across_starts};
-  }
 
   const Shape& shape_;
   std::vector<Buffer<T>> values_;

@@ -164,6 +164,7 @@ class Layout(NamedTuple):
     block_packs: int  # packs of rows that a pass holds at once
     dual: bool  # lm works with J J' in place of J' J
     slice_epochs: int  # epochs that make a call worth its overhead
+    turned: tuple[bool, ...] = ()  # by layer: the lanes of its gradient run along its inputs
 
 
 @dataclass(frozen=True, eq=False)

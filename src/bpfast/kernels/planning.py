@@ -7,9 +7,9 @@ from itertools import pairwise
 from bpfast.kernels.contract import LBFGS_PAIRS, Activation, Array, Layout, Method, Shape
 
 ACTIVATION_COST = 16  # in multiply-adds
-LANE_SUM_COST = 4  # adding up the lanes of one register
 SLICE_COST = 2e7  # register operations in a call: about 5 ms
 CACHE_BYTES = 2**20
+BLOCK_PACKS = 24
 
 
 def divide_up(count: int, size: int) -> int:
@@ -41,7 +41,7 @@ def epoch_cost(shape: Shape, settings: Array, rows: int) -> float:
         return 1.3 * one_pass + 8 * LBFGS_PAIRS * shape.weights
     if method != Method.lm:
         updates = divide_up(rows, batch) if batch else 1
-        return one_pass + updates * (shape.weights * (12 if method == Method.adam else 3) + 400)
+        return one_pass + updates * (shape.weights * (24 if method == Method.adam else 3) + 400)
     residuals = rows * shape.sizes[-1]
     if prefers_dual(shape, rows):
         order, building = residuals, residuals**2 * (sum(shape.sizes[1:]) + 4.0)
@@ -51,30 +51,50 @@ def epoch_cost(shape: Shape, settings: Array, rows: int) -> float:
     return building + factorisations * (order**3 / 5 + 30 * order**2) + 2.5 * one_pass
 
 
+def gradient_costs(inputs: int, units: int, rows: int, lanes: int) -> tuple[float, float]:
+    """A layer's gradient over some rows, with the lanes along those rows or along its inputs."""
+    packs, across = divide_up(rows, lanes), divide_up(inputs, lanes)
+    blocks = divide_up(packs, BLOCK_PACKS)
+    spilled = 3 if inputs * units * 64 > CACHE_BYTES / 2 else 0
+    by_rows = inputs * units * (packs + (1.5 + spilled) * blocks + 2.5 + spilled)
+    turning = 5 * packs * lanes * across
+    return by_rows, units * (across * (rows + 2 * blocks + 3) + 6) + turning
+
+
+def prefers_turned(inputs: int, units: int, rows: int, lanes: int) -> bool:
+    by_rows, by_inputs = gradient_costs(inputs, units, rows, lanes)
+    return by_inputs < by_rows
+
+
 def cost_across_rows(shape: Shape, settings: Array, rows: int, lanes: int) -> float:
     """Register operations in one start's epoch when the lanes hold rows."""
-    batch = int(settings["batch_size"]) or rows
+    batch, work = int(settings["batch_size"]) or rows, epoch_cost(shape, settings, rows)
     if batch == 1 < rows:  # the lanes run along each unit's weights
-        return epoch_cost(shape, settings, rows) / lanes + rows * (10 * sum(shape.sizes[1:]) + 600)
-    padding = divide_up(batch, lanes) * lanes / batch
-    overhead = (LANE_SUM_COST * shape.weights + 300) * divide_up(rows, batch)
+        return work / lanes + rows * (6 * sum(shape.sizes[1:]) + 400)
+    spare_rows = divide_up(batch, lanes) * lanes / batch - 1
+    overhead = 300 + sum(
+        min(gradient_costs(inputs, units, batch, lanes)) - inputs * units * divide_up(batch, lanes)
+        for inputs, units in pairwise(shape.sizes)
+    )
+    overhead *= divide_up(rows, batch)
     if batch < rows:
-        overhead += rows * (shape.sizes[0] + 3)  # gathering the batch's rows
+        overhead += rows * (shape.sizes[0] + 3) * 5 / lanes  # gathering the batch's rows
     if settings["method"] == Method.lm:
         order = min(shape.weights, rows * shape.sizes[-1])
-        overhead += 200 * order + 4 * order**2
-    return epoch_cost(shape, settings, rows) * padding / lanes + overhead
+        return work * (1 + spare_rows) / lanes + overhead + 200 * order + 4 * order**2
+    return (work + spare_rows * rows * pass_cost(shape)) / lanes + overhead
 
 
 def prefers_starts(shape: Shape, settings: Array, rows: int, starts: int, lanes: int) -> bool:
     """One start per lane wastes nothing on short tables, but needs starts to fill the lanes and
-    multiplies the memory in use. The halves stand for the last, unevenly shared piece of work."""
+    multiplies the memory in use. The layout cannot depend on the threads, so it assumes that a
+    lone crew leaves a second one idle."""
     cells = 3 * shape.weights
     if settings["method"] == Method.lm:
         cells = 2 * min(shape.weights, rows * shape.sizes[-1]) ** 2
     cache_penalty = 1.5 if cells * 64 > CACHE_BYTES else 1.05
-    by_starts = (divide_up(starts, lanes) + 0.5) * epoch_cost(shape, settings, rows) * cache_penalty
-    return by_starts < (starts + 0.5) * cost_across_rows(shape, settings, rows, lanes)
+    by_starts = max(divide_up(starts, lanes), 2) * epoch_cost(shape, settings, rows) * cache_penalty
+    return by_starts < max(starts, 2) * cost_across_rows(shape, settings, rows, lanes)
 
 
 def simd_layout(shape: Shape, settings: Array, rows: int, starts: int, lanes: int) -> Layout:
@@ -86,7 +106,12 @@ def simd_layout(shape: Shape, settings: Array, rows: int, starts: int, lanes: in
         pack_rows, cost = lanes, cost_across_rows(shape, settings, rows, lanes)
     packs = divide_up(rows, pack_rows)
     # Multiples of 12 fill the product's tiles. J'J sums its lanes once a block, so takes more.
-    block = divide_up(packs, divide_up(packs, 63)) if lm else packs if packs <= 32 else 24
+    block = divide_up(packs, divide_up(packs, 63)) if lm else packs if packs <= 32 else BLOCK_PACKS
     slice_epochs = max(1, int(SLICE_COST * (6 if lm else 1) / cost))
     dual = lm and prefers_dual(shape, rows)
-    return Layout(across_starts, lanes // pack_rows, pack_rows, block, dual, slice_epochs)
+    batch = int(settings["batch_size"]) or rows
+    turned = tuple(
+        not across_starts and units > 1 and prefers_turned(inputs, units, batch, lanes)
+        for inputs, units in pairwise(shape.sizes)
+    )
+    return Layout(across_starts, lanes // pack_rows, pack_rows, block, dual, slice_epochs, turned)

@@ -28,7 +28,7 @@ from bpfast.kernels.planning import simd_layout
 
 # The modules that each entry point needs, callees first.
 FORWARD = "product cells activation network"
-TRAINING = f"{FORWARD} misfit crew"
+TRAINING = f"{FORWARD} gradient misfit crew"
 OPTIMISERS = {
     Method.lbfgs: "lbfgs",
     Method.lm: "cholesky jacobian_factors primal_system dual_system levenberg_marquardt",

@@ -105,8 +105,8 @@ def solve(work: Work, gradient: Reals, out: Reals) -> None:
             for u in range(work.layers[layer].units):
                 delta = deltas(factors, layer, o) + u * span
                 multiply(work, by_unit + u * span, delta, by_residual + o * span, span, o > 0)
-        weight_sums(factors, layer, by_unit, work.sums, ASSIGN)
+        weight_sums(factors, layer, by_unit, factors.sums, ASSIGN)
     fill(work, out, 0.0, work.size)
-    total_sums(work, work.sums, out, work.weight_count)
+    total_sums(work, factors.sums, out, work.weight_count)
     add_scaled(out, gradient, filled(work, -1.0), out, work.size)
     scale(out, 1.0 / cell(work, work.cell), out, work.size)

@@ -5,8 +5,9 @@ from __future__ import annotations
 from bpfast.kernels.contract import GRADIENT
 from bpfast.kernels.numba_kernel.activation import SOFTMAX, softmax, times_slope
 from bpfast.kernels.numba_kernel.cells import copy, datum, packs, total
+from bpfast.kernels.numba_kernel.gradient import add_block, finish
 from bpfast.kernels.numba_kernel.linking import helper, routine
-from bpfast.kernels.numba_kernel.network import backward, forward, total_sums, values
+from bpfast.kernels.numba_kernel.network import forward, values
 from bpfast.kernels.numba_kernel.product import ADD, ASSIGN
 from bpfast.kernels.numba_kernel.records import TableRecord, Work
 from bpfast.kernels.numba_kernel.vectors import (
@@ -47,7 +48,7 @@ def _gather(work: Work, table: TableRecord, order: int, first: int, rows: int) -
                     for c in range(columns):
                         to[c * pack_rows + r] = source[c]
             if by_squares:
-                transpose_square(to + left * step)
+                transpose_square(to + left * step, step)
             following += step if by_squares else columns
         weights = to + (columns - 1) * pack_rows
         for r in range(here, pack_rows):
@@ -144,10 +145,10 @@ def measure(
             subtract_noise(work, order, first, here)
         add_losses(work, noisy)
         if with_gradient:
-            backward(work, weights, sums, ADD if first else ASSIGN)
+            add_block(work, weights, here, sums, ADD if first else ASSIGN)
         first += here
     if with_gradient and work.crew == 1:
-        total_sums(work, sums, gradient, work.weight_count)
+        finish(work, gradient)
     return True
 
 

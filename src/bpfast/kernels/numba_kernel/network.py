@@ -6,19 +6,15 @@ layer's biases.
 
 from __future__ import annotations
 
-from bpfast.kernels.numba_kernel.activation import LOGISTIC, RELU, TANH, activate, times_slope
-from bpfast.kernels.numba_kernel.cells import cell, fill, set_cell, total
+from bpfast.kernels.numba_kernel.activation import activate, times_slope
+from bpfast.kernels.numba_kernel.cells import fill, set_cell, total
 from bpfast.kernels.numba_kernel.linking import helper, routine
 from bpfast.kernels.numba_kernel.product import ASSIGN, Operand, product
 from bpfast.kernels.numba_kernel.records import Work
 from bpfast.kernels.numba_kernel.vectors import (
-    Pack,
     Reals,
-    filled,
-    if_positive,
     lanes,
     load,
-    mul_sub,
     square_sums,
     store,
 )
@@ -30,7 +26,7 @@ def values(work: Work, layer: int) -> Reals:
 
 
 @helper
-def _input(work: Work, layer: int) -> Operand:
+def layer_input(work: Work, layer: int) -> Operand:
     """Element (input, pack of rows) of what the layer reads."""
     if layer == 0:
         return work.rows, work.pack_rows, work.row_columns * work.pack_rows, work.crew > 1
@@ -39,7 +35,7 @@ def _input(work: Work, layer: int) -> Operand:
 
 @routine
 def weighted_sums(work: Work, layer: int, weights: Reals, out: Reals) -> None:
-    this, crew, below = work.layers[layer], work.crew, _input(work, layer)
+    this, crew, below = work.layers[layer], work.crew, layer_input(work, layer)
     w = weights + this.first_weight * crew, this.fan_in * crew, crew, crew == 1
     by_row = below[0], below[2], below[1], below[3]
     result = out, work.count * lanes(work), lanes(work)
@@ -65,8 +61,10 @@ def weight_sums(work: Work, layer: int, deltas: Reals, sums: Reals, write: int) 
     """A layer's gradient, as one pack of sums for each weight."""
     this, step = work.layers[layer], lanes(work)
     by_unit = deltas, work.count * step, step, False
-    result = sums + this.first_weight * step, step, this.fan_in * step
-    product(work, this.fan_in, this.units, work.count, _input(work, layer), by_unit, result, write)
+    result = sums + this.first_sum, step, this.fan_in * step
+    product(
+        work, this.fan_in, this.units, work.count, layer_input(work, layer), by_unit, result, write
+    )
 
 
 @routine
@@ -89,52 +87,3 @@ def propagate(work: Work, layer: int, weights: Reals, deltas: Reals, out: Reals)
     product(work, units, work.count, this.units, by_input, by_row, result, ASSIGN)
     for i in range(0, units * span, lanes(work)):
         store(out + i, times_slope(work.activation, load(work.spare + i), load(below + i)))
-
-
-@helper
-def _walk_unit(
-    kind: int, weight: Pack, deltas: Reals, value: Reals, span: int, total: Pack
-) -> Pack:
-    i = 0
-    while i < span:
-        delta, a = load(deltas + i), load(value + i)
-        delta_a = delta * a  # the gradient's term, which also saves the slope a multiplication
-        if kind == RELU:
-            through = if_positive(a, delta, 0.0)
-        else:
-            through = mul_sub(delta_a, a, delta if kind == TANH else delta_a)
-        store(value + i, weight * through)
-        total, i = total + delta_a, i + lanes(weight)
-    return total
-
-
-@routine
-def _backward_from_one_unit(
-    work: Work, layer: int, weights: Reals, sums: Reals, write: int
-) -> None:
-    """The usual single output needs no product: one walk gives its gradient and the deltas."""
-    this, span, deltas = work.layers[layer], work.count * lanes(work), values(work, layer)
-    for u in range(this.fan_in):  # the unit of ones too, which forward() restores
-        weight = cell(work, weights + (this.first_weight + u) * work.crew)
-        value, to = values(work, layer - 1) + u * span, sums + (this.first_weight + u) * lanes(work)
-        # Spelled out so that each loop is compiled without a branch.
-        if work.activation == LOGISTIC:
-            part = _walk_unit(LOGISTIC, weight, deltas, value, span, filled(work, 0.0))
-        elif work.activation == TANH:
-            part = _walk_unit(TANH, weight, deltas, value, span, filled(work, 0.0))
-        else:
-            part = _walk_unit(RELU, weight, deltas, value, span, filled(work, 0.0))
-        store(to, part if write == ASSIGN else part + load(to))
-
-
-@helper
-def backward(work: Work, weights: Reals, sums: Reals, write: int) -> None:
-    """Turns the output deltas into gradient sums. Each layer's deltas overwrite its values, which
-    halves the memory that a block touches."""
-    for layer in range(work.layer_count - 1, -1, -1):
-        if layer > 0 and work.layers[layer].units == 1:
-            _backward_from_one_unit(work, layer, weights, sums, write)
-            continue
-        weight_sums(work, layer, values(work, layer), sums, write)
-        if layer > 0:
-            propagate(work, layer, weights, values(work, layer), values(work, layer - 1))

@@ -21,8 +21,8 @@ def _record(**kinds: str) -> np.dtype[Any]:
     return np.dtype([(f, kind) for kind, fields in kinds.items() for f in fields.split()])
 
 
-# Offsets in `values` and `deltas` count numbers; each layer's are [unit][pack of rows].
-LAYER = _record(i8="units fan_in first_weight values deltas")
+# Offsets in `values`, `deltas` and `sums` count numbers. The first two are [unit][pack of rows].
+LAYER = _record(i8="units fan_in first_weight values deltas first_sum turned")
 TABLE = _record(i8="rows grouped", f8="total_weight to_loss", intp="data")
 # Two units, and what they add to the address of an entry of J'J.
 PAIR = _record(i8="first second place")
@@ -36,7 +36,7 @@ CALL = "assigned_count until mark_count noisy rows_to_predict member_count diffe
 CHANGING = "count row_columns"
 BUFFERS = """values spare gathered sums vectors cell slope direction trial trial_slope shares
     matrix upper inverse pivots deltas dense_inputs held streamed pair_sums table_gram input_gram
-    delta_gram by_unit by_residual lone_row slopes"""
+    delta_gram by_unit by_residual lone_row by_row slopes"""
 REALS = "rows state_vectors noise weights x y dy_dx x_offset x_scale y_offset y_scale"
 PER_START = "misfit measured objective gain promised trace low high length"
 RECORDS = "layers settings train validation starts state_starts pairs panels jacobian"

@@ -188,26 +188,28 @@ def _unzipped(builder: Any, pack: PackType, vectors: list[Any]) -> list[list[Any
     return [[builder.shuffle_vector(a, b, mask) for a, b in pairs] for mask in masks]
 
 
-def _square(builder: Any, pack: PackType, pointer: Any) -> tuple[list[Any], list[Any]]:
+def _square(builder: Any, pack: PackType, pointer: Any, stride: Any) -> tuple[list[Any], list[Any]]:
     """The addresses and values of as many packs as a pack has lanes."""
-    places = [builder.gep(pointer, [cgutils.intp_t(i * pack.lanes)]) for i in range(pack.lanes)]
+    places = [
+        builder.gep(pointer, [builder.mul(stride, stride.type(i))]) for i in range(pack.lanes)
+    ]
     return places, [load_vector(builder, pack, place) for place in places]
 
 
 @primitive(lambda pointer: PackType(pointer.dtype))
 def square_sums(context: Any, builder: Any, sig: Any, values: Any) -> Any:
     """Lane i gets the sum of the i-th pack at this address."""
-    _, vectors = _square(builder, sig.return_type, values[0])
+    _, vectors = _square(builder, sig.return_type, values[0], cgutils.intp_t(sig.return_type.lanes))
     while len(vectors) > 1:
         vectors = list(map(builder.fadd, *_unzipped(builder, sig.return_type, vectors)))
     return vectors[0]
 
 
-@primitive(lambda pointer: types.void)
+@primitive(lambda pointer, stride: types.void)
 def transpose_square(context: Any, builder: Any, sig: Any, values: Any) -> Any:
     """In place: lane i of pack j becomes lane j of pack i."""
     pack = PackType(sig.args[0].dtype)
-    places, vectors = _square(builder, pack, values[0])
+    places, vectors = _square(builder, pack, *values)
     for _ in range(pack.lanes.bit_length() - 1):
         evens, odds = _unzipped(builder, pack, vectors)
         vectors = evens + odds

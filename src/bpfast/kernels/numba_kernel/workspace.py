@@ -12,6 +12,7 @@ from bpfast.kernels.contract import (
     START,
     Array,
     Committee,
+    Layout,
     Method,
     Problem,
     Shape,
@@ -46,6 +47,7 @@ class Workspace:
         units, outputs = np.array(shape.sizes[1:]), shape.sizes[-1]
         layers["units"], layers["fan_in"] = units, np.array(shape.sizes[:-1]) + 1
         layers["first_weight"] = shape.first_weights[:-1]
+        layers["first_sum"] = layers["first_weight"] * lanes
         layers["values"][1:] = np.cumsum(units + 1)[:-1] * block_packs * lanes
         layers["deltas"][1:] = np.cumsum(units)[:-1] * outputs * block_packs * lanes
         self.set(
@@ -106,11 +108,11 @@ def for_training(problem: Problem) -> Workspace:
     )
     work.allocate(
         vectors=slots * vector,
-        sums=shape.weights,
         gathered=problem.train.data.shape[1] * layout.block_packs,
         cell=1,
         lone_row=2 * len(shape.sizes) * level,
     )
+    _add_sums(work, layout)
     if settings["method"] >= Method.lbfgs:
         work.allocate(
             slope=vector, direction=vector, trial=vector, trial_slope=vector, shares=LBFGS_PAIRS
@@ -118,6 +120,16 @@ def for_training(problem: Problem) -> Workspace:
     if settings["method"] == Method.lm:
         _add_system(work, problem)
     return work
+
+
+def _add_sums(work: Workspace, layout: Layout) -> None:
+    layers = work.layers
+    layers["turned"] = layout.turned
+    packs = np.where(layers["turned"], -(-layers["fan_in"] // work.lanes), layers["fan_in"])
+    ends = np.cumsum(packs * layers["units"])
+    layers["first_sum"][1:] = ends[:-1] * work.lanes
+    work.allocate(by_row=max(packs * layers["turned"]) * layout.block_packs * layout.pack_rows)
+    work.allocate(sums=ends[-1])
 
 
 def _table(problem: Problem, table: Table | None) -> Array:
@@ -143,6 +155,7 @@ def _add_system(work: Workspace, problem: Problem) -> None:
     inverse = order * row * int(problem.settings["bayesian"])
     work.allocate(matrix=order * row, upper=order * row, inverse=inverse, pivots=row)
     if layout.dual:
+        factors.allocate(sums=shape.weights)
         work.allocate(
             table_gram=count * layout.pack_rows * count,
             input_gram=TILE_ROWS * count,

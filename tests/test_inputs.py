@@ -67,6 +67,15 @@ def test_a_constant_input_has_no_influence(scale, method):
     assert fit.model.outside(X)[:, 1].all()
 
 
+@pytest.mark.parametrize("method", ["lm", "adam", "auto"])
+@pytest.mark.parametrize(
+    "options", [{"scale": (0.1, 0.9), "weight_decay": 0.1}, {"target_noise": 0.05}], ids=str
+)
+def test_no_decay_or_noise_moves_a_constant_target(method, options):
+    fit = train(y=np.column_stack([Y, np.full(20, 1e-6)]), method=method, **options)
+    np.testing.assert_allclose(fit.predict(X + 5)[:, 1], 1e-6, rtol=1e-9)
+
+
 def test_a_column_that_varies_only_by_rounding_is_constant():
     x = changed(X, np.s_[:, 1], np.where(np.arange(20) % 2, 0.3, 0.1 + 0.2))
     fit = train(x)
@@ -81,6 +90,20 @@ def test_a_constant_target_is_predicted_exactly(method, output):
     np.testing.assert_allclose(
         train(y=np.full(20, 7.3), method=method, output=output).predict(X + 5), 7.3, rtol=1e-12
     )
+
+
+@pytest.mark.parametrize("size", [1e-300, 1e300])
+def test_row_weights_past_float32(size):
+    counts = np.full(20, size)
+    found = train(method="auto", sample_weight=counts, validation=0.3).predict(X)
+    np.testing.assert_array_equal(found, train(method="auto", validation=0.3).predict(X))
+    with pytest.raises(ValueError, match="divide them by their mean"):
+        train(method="adam", dtype="float32", sample_weight=counts)
+
+
+def test_a_fold_of_weightless_rows():
+    fit = train(method="auto", n_starts=9, sample_weight=changed(np.full(20, 1e-300), 3, 1))
+    assert fit.predict(X[3]) == pytest.approx(Y[3])
 
 
 def test_one_input_and_one_row():

@@ -71,6 +71,8 @@ def model_of(*sizes):
         ({"n_starts": 10**6 + 1}, "the limit is 1,000,000"),
         ({"hidden": 10**7}, "the limit is 10,000,000"),
         ({"hidden": 10**7, "method": "adam"}, "the limit is 10,000,000"),
+        ({"n_starts": 10**5, "hidden": 1000}, "the limit is 250,000,000"),
+        ({"n_starts": 10**5, "hidden": 10**5, "method": "adam"}, "the limit is 250,000,000"),
         ({"hidden": (1,) * 101}, "101 layers, but the limit is 100"),
         ({"hidden": range(1, 10**10)}, "layers, but the limit is 100"),
         ({"X": ones(5001, 3), "Y": ones(5001), "hidden": 1000, "method": "lm"}, "at most 5,000"),

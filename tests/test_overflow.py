@@ -80,3 +80,9 @@ def test_a_scale_without_a_reciprocal_is_not_exported(tmp_path):
     model = bpfast.train_restarts(X * [1, 1e-310], X[:, 0], **QUICK).model
     with pytest.raises(ValueError, match="column 1 varies by only"):
         model.export(tmp_path / "net.h")
+
+
+def test_a_wild_validation_row_raises_no_warning():
+    held = np.vstack([X, [1e300, 1]]), np.append(X[:, 0], 1)
+    fit = bpfast.train_restarts(X, X[:, 0], 3, activation="tanh", validation=held)
+    assert np.isfinite(fit.predict(X)).all()

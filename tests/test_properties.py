@@ -50,7 +50,6 @@ class Case:
     y: np.ndarray
     options: dict
 
-    @np.errstate(all="ignore")  # unscaled data may overflow on its way to a clear error
     def train(self):
         return bpfast.train_restarts(self.x, self.y, **self.options)
 

@@ -41,7 +41,8 @@ def learn_outputs(
     if scale == "auto" and output in OUTPUT_RANGES:
         low, high = OUTPUT_RANGES[output]
         scale = (low + FLAT_END * (high - low), high - FLAT_END * (high - low))
-    middle = sum(scale) / 2 if isinstance(scale, tuple) else 0.0
+    # Where a net without weights puts it, so that no decay can move a constant target.
+    middle = 0.5 if output == Activation.logistic else 0.0
     return Columns.learn(
         y, "standard" if scale == "auto" else scale, names, transforms, weights, middle
     )

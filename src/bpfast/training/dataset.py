@@ -25,6 +25,8 @@ from bpfast.training.options import Options, require_fit_for_classes
 from bpfast.training.sample import Sample, row_groups, shuffled_places
 from bpfast.training.streams import Purpose, generator
 
+HEAVIEST, NEGLIGIBLE = 1e15, 1e-20  # a row's weight; its share of the largest
+
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
@@ -89,7 +91,7 @@ def prepare(reading: Reading, options: Options) -> Dataset:
         require_domain(rows.y, y_transforms, prefix + "Y", y_names)
         return rows if rows.weight.all() else rows.take(rows.weight > 0)
 
-    train, held = checked(sample), None
+    train, held = checked(sample._replace(weight=_within_float32(sample.weight, options))), None
     if isinstance(options.validation, tuple):
         held = checked(_given_validation(options.validation, reading), "validation ")
     elif options.validation is not None:
@@ -141,6 +143,18 @@ def _as_counts(weights: Array, options: Options) -> Array:
     relative = weights / weights.max()
     shares = options.method == "auto" or weights.mean() < 1
     return relative / relative.mean() if shares else weights
+
+
+def _within_float32(weights: Array, options: Options) -> Array:
+    """Rows that count for nothing beside the heaviest are left out, so no sum rounds to zero."""
+    if not 1 / HEAVIEST <= weights.max() <= HEAVIEST:
+        weights = _as_counts(weights, options)
+    if not 1 / HEAVIEST <= weights.max() <= HEAVIEST:
+        raise ValueError(
+            f"the largest sample_weight is {weights.max():g}, but a weight is how many times "
+            "its row counts: divide them by their mean"
+        )
+    return np.where(weights < NEGLIGIBLE * weights.max(), 0, weights)
 
 
 def _given_validation(pair: tuple[Any, Any], like: Reading) -> Sample:

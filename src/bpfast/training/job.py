@@ -51,7 +51,8 @@ class Job:
         size, noise = self.options.target_noise, None
         if size:
             shape, dtype = self.data.train.y.shape, course.recipe.dtype
-            draws = (target_noise(self.options.seed, int(k), shape) for k in ids)
+            varies = ~self.data.outputs.constant  # a constant has no spread to scale noise by
+            draws = (target_noise(self.options.seed, int(k), shape) * varies for k in ids)
             noise = np.array(
                 [size * (draw if rows is None else draw[rows]) for draw in draws], dtype
             )

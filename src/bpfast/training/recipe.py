@@ -9,10 +9,12 @@ import numpy as np
 from bpfast.kernels.contract import Activation, Array, Method, Shape
 from bpfast.kernels.numpy_kernel.network import backward, forward
 from bpfast.kernels.tables import Rows, make_settings
+from bpfast.model.limits import require_at_most
 from bpfast.training.options import Options
 from bpfast.training.streams import MOST_ORDER_ENTRIES
 
 MOST_WEIGHTS = 10_000_000
+MOST_WEIGHTS_IN_ALL = 250_000_000  # every start's are kept: 2 GB
 MOST_LM_ORDER = 5_000
 
 EPOCHS = {
@@ -68,7 +70,7 @@ class Recipe:
 def named_recipe(options: Options, shape: Shape, rows: int) -> Recipe:
     """Under gd, a rate that was left out is still to be set by ``stable_rate``."""
     method = Method[options.method]
-    require_size(shape, method, rows)
+    require_size(shape, method, rows, options.n_starts)
     bayesian = method == Method.lm and options.weight_decay is None
     adam = method == Method.adam
     epochs = EPOCHS[method] if options.epochs is None else options.epochs
@@ -91,11 +93,18 @@ def named_recipe(options: Options, shape: Shape, rows: int) -> Recipe:
     )
 
 
-def require_size(shape: Shape, method: Method, rows: int) -> None:
+def require_size(shape: Shape, method: Method, rows: int, starts: int) -> None:
     if shape.weights > MOST_WEIGHTS:
         raise ValueError(
             f"hidden gives a net of {shape.weights:,} weights, but the limit is {MOST_WEIGHTS:,}"
         )
+    require_at_most(
+        f"n_starts={starts} nets of {shape.weights:,} weights make",
+        starts * shape.weights,
+        MOST_WEIGHTS_IN_ALL,
+        "weights",
+        "use fewer starts, or a smaller hidden",
+    )
     if method == Method.lm and min(shape.weights, rows * shape.sizes[-1]) > MOST_LM_ORDER:
         raise ValueError(
             f"method='lm' needs at most {MOST_LM_ORDER:,} weights or target values, and this "

@@ -5,6 +5,8 @@ from __future__ import annotations
 import time
 from typing import Any
 
+import numpy as np
+
 from bpfast.kernels import load_kernel
 from bpfast.training.auto.policy import train_auto
 from bpfast.training.dataset import Reading, prepare, read_sample
@@ -52,6 +54,7 @@ def train_restarts(X: Any, Y: Any, n_starts: int | None = None, **options: Any) 
     return train(read_sample(X, Y, checked), checked, began)
 
 
+@np.errstate(all="ignore")  # what overflows ends as a diverged start, or as an infinite score
 def train(reading: Reading, options: Options, began: float) -> Fit:
     """``began`` is when the clock of ``max_time`` started."""
     data = prepare(reading, options)

@@ -181,7 +181,9 @@ class Menu:
         spread: float = 1.0,
     ) -> Candidate:
         recipe = self._recipe(self._shape(hidden, activation), method, decay)
-        require_size(recipe.shape, method, self.rows)
+        # Left to choose, the policy gives most starts to the smallest nets.
+        starts = self.options.n_starts if self.options.hidden or not hidden else 1
+        require_size(recipe.shape, method, self.rows, starts)
         spread = spread if self.options.init is None else 1.0
         return Candidate(self.paid_for(recipe, self.rows, self.allowance), spread)
 

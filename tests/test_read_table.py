@@ -116,11 +116,13 @@ def test_encodings(read, encoding, names):
 @pytest.mark.parametrize(
     ("encoding", "name"), [("cp1252", "Größe"), ("cp1252", "Vibração"), ("gbk", "强度")]
 )
-def test_bytes_that_fit_two_encodings_are_not_guessed(read, encoding, name, copies):
-    content = f"x,{name},y\n{BODY * copies}".encode(encoding)
-    with pytest.raises(ValueError, match=f"'{name}'.*--encoding {encoding}"):
-        read(content)
-    assert list(read(content, encoding=encoding)) == ["x", name, "y"]
+def test_one_word_among_numbers_tells_the_encoding(read, encoding, name, copies):
+    assert list(read(f"x,{name},y\n{BODY * copies}".encode(encoding))) == ["x", name, "y"]
+
+
+def test_gbk_that_repeats_one_word(read):
+    content = "kind,y\n" + "温度,1\nnone,2\n" * 100
+    assert set(read(content.encode("gbk"))["kind"]) == {"温度", "none"}
 
 
 def test_encoding_can_be_named(read):

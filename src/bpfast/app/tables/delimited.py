@@ -187,19 +187,13 @@ class DelimitedText:
 
 
 def _encoding_of(start: bytes) -> str:
-    fitting = chardet.detect_all(start, ignore_threshold=True, include_encodings=ENCODINGS)
-    names = [found["encoding"] for found in fitting]
-    if names[0] is None:
+    # Numbers and repeats would drown the few words that tell. Beside a NUL, it may be UTF-16.
+    words = dict.fromkeys(re.split(rb"(?<!\0)[,;\s](?!\0)", start))
+    telling = b" ".join(word for word in words if not word.isascii())
+    encoding = chardet.detect(telling or start, include_encodings=ENCODINGS)["encoding"]
+    if encoding is None:
         raise ValueError("it is not a text file, a workbook or a .mat file")
-    # A few words among numbers cannot tell these apart: the library's first choice is often wrong.
-    if set(names) == {"GB18030", "Windows-1252"}:
-        cell = next(cell for cell in re.split(rb"[,;\t\r\n]", start) if not cell.isascii())
-        western, chinese = (cell.decode(name, "replace")[:40] for name in ("cp1252", "gbk"))
-        raise ValueError(
-            f"it does not say its encoding, and has {western!r} or {chinese!r}: "
-            "settle it with --encoding cp1252 or --encoding gbk, or save it as UTF-8"
-        )
-    return names[0]
+    return encoding
 
 
 def _clean_line(line: str) -> str:

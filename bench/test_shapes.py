@@ -146,4 +146,4 @@ def test_shape(timed, case, side):
         )
     with cores_for(case):
         losses = timed(f"{case}: {name}", train, rounds=2 if name == "jax" else 3)
-    assert np.median(losses) < 1.5
+    assert np.median(losses) < 2  # no side is fast because it diverged

@@ -39,6 +39,14 @@ def test_the_cell_is_named(method, rows):
         getattr(replace(model, nets=tuple(same_signs)), method)(x)
 
 
+def test_an_input_that_overflows_when_scaled_does_not_outweigh_the_others(every_kernel):
+    model = Net((2, 1, 1)).model(np.array([1e-10, -1, 0, 1, 0]))
+    model = replace(model, inputs=replace(model.inputs, scale=np.array([0.1, 1])))
+    assert model.predict([1e307, 1e305], backend=every_kernel) == -1
+    with pytest.raises(ValueError, match=r"1e\+308 at row 0, column 0"):
+        model.predict([1e308, 1e305], backend=every_kernel)
+
+
 def test_a_class_is_not_picked_from_nan():
     model = Net((1, 2), output="softmax").model(np.array([10.0, 0, 20, 0]))
     with pytest.raises(ValueError, match=r"1e\+308 at row 0"):

@@ -33,7 +33,7 @@ class Prediction {
         inputs_(committee.inputs()),
         outputs_(committee.outputs()),
         block_(std::clamp<Index>(L::packs(rows), 1, most_packs)),
-        scaled_((inputs_ + 1) * block_),
+        scaled_(inputs_ * block_),
         sums_(outputs_ * block_) {
     Index widest = inputs_;
     networks_.reserve(committee.members.size());
@@ -48,7 +48,7 @@ class Prediction {
   }
 
   // x is [row][input], y is [row][output], and dy_dx is null or [row][output][input].
-  // Returns whether every input was finite.
+  // Returns whether every scaled input and every output was finite.
   bool run(const double* x, Index rows, double* y, double* dy_dx) {
     bool finite = true;
     for (Index first = 0; first < rows; first += block_ * L::rows) {
@@ -60,7 +60,7 @@ class Prediction {
       for (std::size_t m = 0; m < networks_.size(); ++m) {
         const Committee::Member& member = committee_.members[m];
         Network<L>& network = networks_[m];
-        network.forward(member.weights.data(), scaled_.at(), inputs_ + 1, count);
+        network.forward(member.weights.data(), scaled_.at(), inputs_, count);
         if (member.shape.output == Activation::softmax) {
           for (Index g = 0; g < count; ++g)
             softmax(network.outputs() + g * L::lanes, outputs_, span);
@@ -70,8 +70,11 @@ class Prediction {
       }
       for (Index o = 0; o < outputs_; ++o) {
         const double scale = committee_.y_scale[o], offset = committee_.y_offset[o];
-        for (Index r = 0; r < here; ++r)
-          y[(first + r) * outputs_ + o] = sums_.at(o * count)[r] * scale + offset;
+        for (Index r = 0; r < here; ++r) {
+          const double value = sums_.at(o * count)[r] * scale + offset;
+          y[(first + r) * outputs_ + o] = value;
+          finite &= std::isfinite(value);
+        }
         for (Index c = 0; dy_dx && c < inputs_; ++c) {
           const double factor = scale / committee_.x_scale[c];
           const double* slopes = slopes_.at((o * inputs_ + c) * count);
@@ -90,18 +93,18 @@ class Prediction {
     // All rows are turned before any is loaded, since a load waits for recent, narrower stores.
     for (Index r = 0; r < L::packs(rows) * L::rows; ++r) {  // spare lanes repeat the last row
       const double* row = x + std::min(r, rows - 1) * inputs;
-      double* lane = to + r / L::rows * (inputs + 1) * L::lanes + r % L::rows;
+      double* lane = to + r / L::rows * inputs * L::lanes + r % L::rows;
       for (Index c = 0; c < inputs; ++c) lane[c * L::lanes] = row[c];
     }
     P zeros = 0.0;  // or NaN, once a value is not finite
-    for (Index first = 0; first < rows; first += L::rows, to += (inputs + 1) * L::lanes) {
+    for (Index first = 0; first < rows; first += L::rows, to += inputs * L::lanes) {
       P here = 0.0;
       for (Index c = 0; c < inputs; ++c) {
-        const P value = P::load(to + c * L::lanes);
+        const P value =
+            (P::load(to + c * L::lanes) - committee_.x_offset[c]) / committee_.x_scale[c];
         here = mul_add(value, 0.0, here);
-        ((value - committee_.x_offset[c]) / committee_.x_scale[c]).store(to + c * L::lanes);
+        value.store(to + c * L::lanes);
       }
-      P(1.0).store(to + inputs * L::lanes);
       zeros = zeros + here;
     }
     return zeros.sum() == 0;

@@ -195,7 +195,9 @@ class Net(NamedTuple):
 def net_shares(nets: Sequence[Net]) -> dict[int, float]:
     """Each distinct net's first place and its share of the mean, so that it need only run once."""
     keys = [(shape, np.asarray(weights).tobytes()) for shape, weights in nets]
-    return {keys.index(key): count / len(keys) for key, count in Counter(keys).items()}
+    firsts: dict[tuple[Shape, bytes], int] = {}
+    places = Counter(firsts.setdefault(key, place) for place, key in enumerate(keys))
+    return {place: count / len(keys) for place, count in places.items()}
 
 
 class Committee(NamedTuple):
@@ -240,4 +242,5 @@ class Kernel(Protocol):
     def predictor(self, committee: Committee) -> Predictor:
         """A function of ``x[row, input]``, ``y[row, output]`` and ``dy_dx[row, output, input]``,
         all contiguous float64. It fills ``y``, and ``dy_dx`` unless that is None, and returns
-        whether all of ``x`` was finite. Any number of threads may call it at once."""
+        whether all of ``x``, once scaled, and all of ``y`` were finite. Any number of threads may
+        call it at once."""

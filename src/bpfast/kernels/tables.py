@@ -20,10 +20,10 @@ def row_chunks(rows: int, columns: int) -> Iterator[slice]:
 
 
 def column_chunks(table: Array) -> Iterator[tuple[slice, Array]]:
-    """Copies for work column by column. NumPy is slow along short rows, so those are turned; sums
-    over a copy are the same however the table is stored."""
+    """For reading column by column. NumPy is slow along short rows, so those are turned. Sums over
+    a chunk are the same however the table is stored."""
     for chunk in row_chunks(*table.shape):
-        yield chunk, np.array(table[chunk], order="F" if table.shape[1] < SHORT_ROW else "C")
+        yield chunk, np.asarray(table[chunk], order="F" if table.shape[1] < SHORT_ROW else "C")
 
 
 class Rows:

@@ -81,8 +81,7 @@ class Columns:
         share = share / share.sum()
         parts = []
         for rows, chunk in column_chunks(values):
-            chunk, own = self.transformed(chunk), share[rows]
-            chunk -= self.offset
+            chunk, own = self.transformed(chunk) - self.offset, share[rows]
             chunk /= self.scale
             mean = np.einsum("r,rc->c", own, chunk) / (own.sum() or 1)
             chunk -= mean

@@ -278,7 +278,9 @@ class Model:
             self._predictor(backend), self.inputs.transformed(x), y, dy_dx, cost, n_jobs
         ):
             as_numbers(x, "X", self.inputs.names)  # raises, and names the place
-        require_finite(y, "prediction", x, self.inputs)
+            require_finite(y, "prediction", x, self.inputs)
+            with np.errstate(all="ignore"):
+                require_finite(self.inputs.scaled(x), "scaled input", x, self.inputs)
         return y
 
     def _untransformed(self, values: Array) -> Array:

@@ -12,6 +12,7 @@ from bpfast.kernels.contract import Array, Predictor
 from bpfast.model.limits import require_at_most
 
 PIECE_COST = 2**23  # multiply-adds in a piece of a prediction: about a millisecond
+PIECE_VALUES = 2**18  # a piece may have to be copied
 MOST_THREADS = 4096
 
 
@@ -33,7 +34,7 @@ def fill_rows(
         thread_count(n_jobs)  # refuses it, also where no thread is needed
     if len(x) * cost <= PIECE_COST and x.flags.c_contiguous and x.flags.aligned:
         return predictor(x, y, dy_dx)
-    step = max(96, PIECE_COST // cost)
+    step = max(96, min(PIECE_COST // cost, PIECE_VALUES // x.shape[1]))
 
     def fill(first: int) -> bool:
         rows = slice(first, first + step)

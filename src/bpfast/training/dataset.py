@@ -11,6 +11,7 @@ from bpfast.kernels.contract import Activation, Array
 from bpfast.kernels.tables import Rows, row_chunks
 from bpfast.model.arrays import (
     Names,
+    TextAmongNumbers,
     as_columns,
     as_numbers,
     describe_column,
@@ -62,10 +63,8 @@ def read_sample(X: Any, Y: Any, options: Options) -> Reading:
             Y = matching_rows(Y, len(model.outputs), model.outputs.names, "Y")[0]
         try:
             y, y_names, flat = as_columns(Y, "Y")
-        except ValueError as error:
-            if str(error).startswith("Y has text"):
-                raise ValueError(f"{error}; for class labels, pass output='softmax'") from None
-            raise
+        except TextAmongNumbers as error:
+            raise ValueError(f"{error}; for class labels, pass output='softmax'") from None
     require_same_rows(x, y)
     if model:
         x_names, y_names, flat = model.inputs.names, model.outputs.names, model.flat_output

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -30,19 +31,22 @@ class Sample(NamedTuple):
         return Sample(x, y, weight, numbers)
 
 
+@lru_cache(8)
+def _multipliers(columns: int) -> Array:
+    """Random and odd: one for each column, and one for the hash so far."""
+    return np.random.PCG64(0).random_raw(columns + 1) | np.uint64(1)
+
+
 def fingerprints(sample: Sample) -> Array:
     """A 64-bit hash of each row's inputs and targets."""
     hashes = np.zeros(len(sample.x), np.uint64)
     for table in (sample.x, sample.y):
-        odd = np.arange(1, 2 * table.shape[1], 2, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+        odd = _multipliers(table.shape[1])
         for rows, chunk in column_chunks(table):
-            chunk += 0.0  # makes -0.0 into 0.0
-            bits = chunk.view(np.uint64)
+            bits = (chunk + 0.0).view(np.uint64)  # adding zero makes -0.0 into 0.0
             # Round numbers differ only in their high bits, which a product would push out.
             bits ^= bits >> np.uint64(32)
-            bits *= odd
-            bits ^= bits >> np.uint64(29)
-            hashes[rows] = hashes[rows] * np.uint64(31) + np.einsum("rc,c->r", bits, odd)
+            hashes[rows] = hashes[rows] * odd[-1] + np.einsum("rc,c->r", bits, odd[:-1])
     return hashes
 
 

@@ -96,11 +96,11 @@ class NumbaKernel:
                 mine.members = for_prediction(committee)
             work = mine.members[0]
             work.set(x=x.ctypes.data, y=y.ctypes.data, rows_to_predict=len(x))
-            work.set(differentiating=dy_dx is not None)
+            work.set(differentiating=dy_dx is not None, finite=True)
             if dy_dx is not None:
                 work.set(dy_dx=dy_dx.ctypes.data)
             run(work.address)
-            return bool(np.isfinite(x).all())
+            return bool(work.record["finite"][0] and np.isfinite(y).all())
 
         return predict
 

@@ -8,21 +8,34 @@ from bpfast.kernels.numba_kernel.linking import routine
 from bpfast.kernels.numba_kernel.network import forward, propagate, values
 from bpfast.kernels.numba_kernel.product import ADD, product
 from bpfast.kernels.numba_kernel.records import Work
-from bpfast.kernels.numba_kernel.vectors import Reals, filled, lanes, load, store
+from bpfast.kernels.numba_kernel.vectors import (
+    Reals,
+    filled,
+    lane,
+    lane_sum,
+    lanes,
+    load,
+    mul_add,
+    store,
+)
 
 
 @routine
 def _scale_inputs(work: Work, x: Reals, rows: int) -> None:
     to, inputs, step = work.gathered, work.inputs, lanes(work)
+    zeros = filled(work, 0.0)  # or NaN, once a value is not finite
     for first in range(0, rows, step):
         for r in range(step):  # spare lanes repeat the last row
             row = x + min(first + r, rows - 1) * inputs
             for c in range(inputs):
                 to[c * step + r] = row[c]
         for c in range(inputs):
-            store(to + c * step, (load(to + c * step) - work.x_offset[c]) / work.x_scale[c])
+            value = (load(to + c * step) - work.x_offset[c]) / work.x_scale[c]
+            zeros = mul_add(value, 0.0, zeros)
+            store(to + c * step, value)
         store(to + inputs * step, filled(work, 1.0))
         to = to + (inputs + 1) * step
+    work.finite &= lane(lane_sum(zeros), 0) == 0
 
 
 @routine

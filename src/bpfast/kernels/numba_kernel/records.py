@@ -33,7 +33,7 @@ PANEL = _record(i8="first_layer second_layer held held_end streamed streamed_end
 SIZES = """layer_count inputs outputs columns activation output weight_count crew pack_rows
     block_packs size slots dual order stride panel_count lone_stride"""
 CALL = "assigned_count until mark_count noisy rows_to_predict member_count differentiating"
-CHANGING = "count row_columns"
+CHANGING = "count row_columns finite"
 BUFFERS = """values spare gathered sums vectors cell slope direction trial trial_slope shares
     matrix upper inverse pivots deltas dense_inputs held streamed pair_sums table_gram input_gram
     delta_gram by_unit by_residual lone_row by_row slopes"""

@@ -12,10 +12,11 @@ from bpfast.kernels.tables import row_chunks
 @np.errstate(all="ignore")
 def predict(committee: Committee, x: Array, y: Array, dy_dx: Array | None) -> bool:
     nets, x_offset, x_scale, y_offset, y_scale = committee
-    shares = committee.shares
+    shares, finite = committee.shares, True
     for rows in row_chunks(len(x), max(max(net.shape.sizes) for net in nets)):
         scaled = np.ones((x.shape[1] + 1, rows.stop - rows.start))
         scaled[:-1] = ((x[rows] - x_offset) / x_scale).T
+        finite &= bool(np.isfinite(scaled).all())
         sums = slopes = np.zeros(())
         for place, share in shares.items():
             shape, weights = nets[place]
@@ -29,7 +30,7 @@ def predict(committee: Committee, x: Array, y: Array, dy_dx: Array | None) -> bo
         y[rows] = sums * y_scale + y_offset
         if dy_dx is not None:
             dy_dx[rows] = slopes * y_scale[:, None] / x_scale
-    return bool(np.isfinite(x).all())
+    return finite and bool(np.isfinite(y).all())
 
 
 def _slopes(shape: Shape, layers: list[Array], values: list[Array]) -> Array:

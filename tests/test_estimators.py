@@ -137,3 +137,13 @@ def test_numeric_strings_train_like_numbers():
     assert (model.inputs.label(1, "x"), model.outputs.label(0, "y")) == ("b", "gap")
     shares = [BPClassifier(**QUICK).fit(x, y > 0).predict_proba(x) for x in (X, X.astype(str))]
     np.testing.assert_array_equal(*shares)
+
+
+@pytest.mark.parametrize("kind", ["BPRegressor", "BPClassifier"])
+def test_too_many_rows_are_refused_unread(kind):
+    x, endless = np.arange(6.0)[:, None], np.broadcast_to(1.0, (10**10, 1))
+    estimator = getattr(bpfast, kind)(n_starts=1, method="adam", epochs=1).fit(x, [0, 1] * 3)
+    with pytest.raises(ValueError, match=r"X has .* rows, but the limit"):
+        estimator.predict(endless)
+    with pytest.raises(ValueError, match=r"y has .* rows, but the limit"):
+        estimator.fit(x, endless)

@@ -1,5 +1,6 @@
 """Past each limit in docs/training.md, a call is refused before anything large is made."""
 
+import io
 import os
 import struct
 import tracemalloc
@@ -19,6 +20,7 @@ from reference import Net
 import bpfast
 import bpfast.app.tables.matlab  # so that importing is not counted as allocating
 import bpfast.app.tables.reading
+from bpfast.app.cli.main import main
 from bpfast.model.categories import Category
 
 X = np.random.default_rng(0).uniform(1, 2, (20, 3))
@@ -93,6 +95,8 @@ def test_training(given, message):
         (lambda: bpfast.cross_validate(X, Y, folds=10**12), "needs at least 1000000000000 rows"),
         (lambda: bpfast.sweep(X, Y, {"seed": range(200), "epochs": range(200)}), "limit is 10,000"),
         (lambda: bpfast.forecast(Y, 10**12), "the limit is 10,000"),
+        (lambda: bpfast.forecast(ones(10**10), 1), ROWS),
+        (lambda: bpfast.forecast(Y, 1, lags=range(10**10)), ROWS),
         (lambda: bpfast.forecast(Y, 1, lags=10**12), "series has 20 points"),
         (lambda: bpfast.forecast(np.ones((200, 101)), 1), "the limit is 100 series"),
     ],
@@ -169,6 +173,15 @@ def test_text(tmp_path, parts, message):
     with refused(message):
         bpfast.read_table(path)
     path.unlink()
+
+
+def test_standard_input(monkeypatch, capsys):
+    monkeypatch.setattr("bpfast.app.tables.limits.MOST_BYTES", 1000)
+    rows = io.BytesIO(b"1,2\n" * 10**6)
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(rows))
+    assert main(["fit", "-"]) == 1
+    assert "limit of 1,000 bytes" in capsys.readouterr().err
+    assert rows.read()  # it was not taken to its end
 
 
 def test_a_workbook_that_unpacks_to_too_much(tmp_path):

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from bpfast.kernels.contract import Array
+from bpfast.model.limits import MOST_ROWS, apparent_shape, require_room
 from bpfast.model.threads import thread_count
 from bpfast.training.restarts import train_restarts
 
@@ -23,6 +24,12 @@ except ImportError as error:
     raise ImportError(
         "BPRegressor and BPClassifier need scikit-learn 1.6 or later, bpfast's 'sklearn' extra"
     ) from error
+
+
+def _require_room(**given: Any) -> None:
+    """scikit-learn's checks would read or copy it all first."""
+    for label, values in given.items():
+        require_room(label, apparent_shape(values))
 
 
 def _named(values: Array, names: Any) -> Any:
@@ -84,6 +91,7 @@ class _Estimator(BaseEstimator):
         if self._is_plainly_valid(X):
             return X
         check_is_fitted(self)
+        _require_room(X=X)
         return validate_data(self, X, reset=False)
 
     def _is_plainly_valid(self, X: Any) -> bool:
@@ -94,7 +102,7 @@ class _Estimator(BaseEstimator):
             and hasattr(self, "model_")
             and not hasattr(self, "feature_names_in_")
             and X.shape[1:] == (self.n_features_in_,)
-            and len(X) > 0
+            and 0 < X.size <= MOST_ROWS
             and bool(np.isfinite(X).all())
         )
 
@@ -127,6 +135,7 @@ class BPRegressor(RegressorMixin, _Estimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> BPRegressor:
         if self.output == "softmax":
             raise ValueError("output='softmax' is for class labels: use BPClassifier")
+        _require_room(X=X, y=y)
         x, targets = validate_data(self, X, y, multi_output=True, y_numeric=True)
         names = getattr(y, "columns", getattr(y, "name", None))
         self._train(x, _named(targets, names), sample_weight=sample_weight)
@@ -155,6 +164,7 @@ class BPClassifier(ClassifierMixin, _Estimator):
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> BPClassifier:
+        _require_room(X=X, y=y)
         x, labels = validate_data(self, X, y)
         check_classification_targets(labels)
         self._train(x, labels, sample_weight=sample_weight, output="softmax")

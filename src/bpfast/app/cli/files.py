@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shutil
 import sys
 import tempfile
 from argparse import Namespace
@@ -20,6 +19,7 @@ REPORTS = (".html", ".htm")
 
 
 def table_of(arguments: Namespace, keep_totals: bool = False) -> Table:
+    from bpfast.app.tables.limits import MOST_BYTES
     from bpfast.app.tables.reading import open_table
 
     options = {keyword: getattr(arguments, keyword) for keyword in READING}
@@ -30,7 +30,10 @@ def table_of(arguments: Namespace, keep_totals: bool = False) -> Table:
         return open_table(arguments.file, **options)
     with tempfile.TemporaryDirectory() as folder:  # reading takes more than one pass
         with open(copy := Path(folder, "input"), "wb") as file:
-            shutil.copyfileobj(sys.stdin.buffer, file)
+            while file.tell() <= MOST_BYTES and (block := sys.stdin.buffer.read(1 << 20)):
+                file.write(block)
+            if file.tell() > MOST_BYTES:
+                raise ValueError(f"standard input is longer than the limit of {MOST_BYTES:,} bytes")
         return open_table(copy, label="standard input", **options)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bpfast.model.choices import is_auto, one_of, whole_number
+from bpfast.model.limits import apparent_shape, require_room
 from bpfast.model.model import Model
 from bpfast.studies.forecast.series import Series
 from bpfast.studies.forecast.transform import TRANSFORMS
@@ -77,6 +78,7 @@ def make_plan(
 def _lags(lags: Any, points: int) -> tuple[int, ...] | None:
     if is_auto(lags):
         return None
+    require_room("lags", apparent_shape(lags))
     listed = list(lags) if np.ndim(lags) else [lags]
     if not listed:
         raise ValueError("lags is empty")

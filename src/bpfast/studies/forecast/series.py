@@ -9,6 +9,7 @@ import numpy as np
 
 from bpfast.kernels.contract import Array
 from bpfast.model.arrays import as_columns
+from bpfast.model.limits import apparent_shape, require_room
 
 if TYPE_CHECKING:
     from bpfast.studies.forecast.timeline import Timeline
@@ -35,6 +36,7 @@ def read_series(given: Any) -> Series:
         import pandas as pd
 
         given = pd.DataFrame(given)
+    require_room("series", apparent_shape(given))
     index = None
     if hasattr(given, "iloc"):
         from bpfast.studies.forecast.timeline import place_rows, split_times

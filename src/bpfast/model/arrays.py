@@ -29,8 +29,13 @@ def column_names(given: Any) -> Names:
     """A DataFrame's column names, unless they are only its default numbers."""
     if not hasattr(given, "columns"):
         return None
-    labels = list(given.columns)
+    labels = _column_labels(given)
     return None if labels == list(range(len(labels))) else tuple(map(str, labels))
+
+
+def _column_labels(frame: Any) -> list[Any]:
+    columns = frame.columns  # pandas is slow to hand them out one by one
+    return columns.tolist() if hasattr(columns, "tolist") else list(columns)
 
 
 def describe_column(column: int, names: Names) -> str:
@@ -56,7 +61,8 @@ def as_numbers(given: Any, label: str, names: Names = None, largest: float = LAR
             f"{label} has a masked value at {describe_place(first_true(np.ma.getmaskarray(given)))}"
         )
     try:
-        array = np.asarray(given)
+        # np.asarray takes several times as long over a short DataFrame.
+        array = given.to_numpy() if hasattr(given, "iloc") else np.asarray(given)
     except ValueError:
         raise ValueError(f"{label}'s rows differ in length{_first_odd_row(given)}") from None
     if array.ndim > 2:
@@ -152,7 +158,7 @@ def matching_rows(given: Any, width: int, names: Names, label: str = "X") -> tup
 
 def _select_by_name(given: Any, names: tuple[str, ...], label: str) -> Any:
     if column_names(given):
-        labels = list(given.columns)
+        labels = _column_labels(given)
     elif len(names) > 1 and hasattr(given, "iloc") and given.ndim == 1:  # one row of a DataFrame
         labels = list(given.index)
         if labels == list(range(len(labels))):

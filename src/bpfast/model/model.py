@@ -50,10 +50,10 @@ class Model:
     provenance: Mapping[str, Any] = field(default_factory=dict)  # the fit's options and scores
 
     def __post_init__(self) -> None:
-        self.__dict__["_predictors"] = {}
+        self.__dict__.update(_predictors={}, _members=[])
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_predictors": {}}
+        return {**self.__dict__, "_predictors": {}, "_members": []}
 
     @classmethod
     def from_layers(
@@ -113,7 +113,9 @@ class Model:
         """Each net as a model of its own."""
         if len(self.nets) == 1:
             return [self]
-        return [replace(self, nets=(net,), uncertainty=None, provenance={}) for net in self.nets]
+        if not (kept := self.__dict__["_members"]):  # each holds a predictor that is slow to make
+            kept[:] = [replace(self, nets=(n,), uncertainty=None, provenance={}) for n in self.nets]
+        return list(kept)
 
     @property
     def layers(self) -> list[tuple[Array, Array]]:
@@ -171,7 +173,7 @@ class Model:
         x, lone = self._rows(X)
         mean = self._mean(x)
         with np.errstate(all="ignore"):
-            half = self.uncertainty.half_width(level, self.inputs.scaled(x)) * self.outputs.scale
+            half = self.uncertainty.half_width(level, x, self.inputs) * self.outputs.scale
             ends = mean - half, mean + half
         for end in ends:
             require_finite(end, "interval", x, self.inputs)

@@ -1,4 +1,4 @@
-"""The two sources of prediction intervals. Both work in scaled units."""
+"""The two sources of prediction intervals. Both give widths in scaled units."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ import numpy as np
 from bpfast.kernels.contract import Array, Net
 from bpfast.kernels.numpy_kernel.network import weight_jacobian
 from bpfast.kernels.tables import Rows, row_chunks
+from bpfast.model.columns import Columns
 from bpfast.model.limits import LARGEST_TRAINED, MOST_VALUES, require_at_most
 
 MOST_QUANTILES = 200
@@ -47,11 +48,12 @@ class Residuals:
     def size(self) -> int:
         return self.sizes.size
 
-    def half_width(self, level: float, x: Array) -> Array:
+    def half_width(self, level: float, x: Array, inputs: Columns) -> Array:
         last = float(self.levels[-1])
         if level > last:  # beyond the largest error seen, the tail is taken as normal
             return self.sizes[-1] * normal_half_width(level) / normal_half_width(last)
-        return np.array([np.interp(level, [0, *self.levels], [0, *s]) for s in self.sizes.T])
+        levels = np.append(0, self.levels)
+        return np.array([np.interp(level, levels, np.append(0, s)) for s in self.sizes.T])
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,10 +90,10 @@ class Posterior:
     def size(self) -> int:
         return self.axes.size
 
-    def half_width(self, level: float, x: Array) -> Array:
+    def half_width(self, level: float, x: Array, inputs: Columns) -> Array:
         leverage = np.empty((len(x), len(self.noise)))
         for rows in row_chunks(len(x), len(self.axes) * len(self.noise) // 16):
-            j = _jacobian(self.net, x[rows]).T  # [row, output, weight]
+            j = _jacobian(self.net, inputs.scaled(x[rows])).T  # [row, output, weight]
             along = j @ self.axes
             across = j - along @ self.axes.T
             leverage[rows] = along**2 @ (1 / (self.curvatures + self.decay))
@@ -121,8 +123,8 @@ class PendingPosterior:
         )
         return posterior
 
-    def half_width(self, level: float, x: Array) -> Array:
-        return self.finished().half_width(level, x)
+    def half_width(self, level: float, x: Array, inputs: Columns) -> Array:
+        return self.finished().half_width(level, x, inputs)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Posterior, tuple(vars(self.finished()).values())

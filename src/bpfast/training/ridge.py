@@ -35,9 +35,9 @@ def ridge(rows: Rows) -> tuple[Array, Array]:
     sample = slice(None, None, -(-len(rows) // CHOOSING_ROWS))
     x, y = centred(sample)
     x, decays = x @ axes, (spectrum.max() or 1.0) * np.geomspace(1e4, 1e-12, 49)
-    errors = []
+    squares, shares, errors = x**2, weight[sample] / weight.sum(), []
     for decay in decays:
-        leverage = x**2 @ (1 / (spectrum + decay)) + weight[sample] / weight.sum()
+        leverage = squares @ (1 / (spectrum + decay)) + shares
         left_out = (y - x @ (pull / (spectrum + decay)[:, None])) / np.maximum(1 - leverage, 1e-9)[
             :, None
         ]

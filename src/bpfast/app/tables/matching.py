@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -71,9 +72,11 @@ def match_inputs(model: Model, table: Table, chosen: list[str]) -> Match:
 
 
 def _by_names(wanted: list[str], table: Table) -> list[str]:
-    free = [name for name in table.names if name not in wanted]
-    found = [name if name in table.names else by_name(name, free) for name in wanted]
-    lacking = [name for name, source in zip(wanted, found, strict=True) if found.count(source) > 1]
+    present, needed = set(table.names), set(wanted)
+    free = [name for name in table.names if name not in needed]
+    found = [name if name in present else by_name(name, free) for name in wanted]
+    uses = Counter(found)
+    lacking = [name for name, source in zip(wanted, found, strict=True) if uses[source] > 1]
     lacking = [name for name, source in zip(wanted, found, strict=True) if not source] or lacking
     if lacking:
         raise ValueError(

@@ -43,7 +43,7 @@ def why_no_input(table: Table, name: str) -> str | None:
 
 def _is_id(table: Table, name: str) -> bool:
     named = _ID.search(name), _NUMBERING.search(name)
-    first = name == table.names[0]
+    first = name == table.frame.columns[0]
     if not (first or any(named)):
         return False
     values = table.numbers(name).dropna().to_numpy()

@@ -31,7 +31,7 @@ class Table:
 
     @property
     def names(self) -> list[str]:
-        return list(self.frame.columns)
+        return self.frame.columns.tolist()
 
     def kind(self, name: str) -> str:
         """One of "empty", "dates", "numbers" and "text"."""

@@ -15,6 +15,7 @@ from bpfast.model.atomic import write_atomically
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 EXCEL_ROWS, EXCEL_COLUMNS = 1_048_576, 16_384
+CELLS_AT_ONCE = 1_000_000
 _FORMULA = re.compile(r"(?![-+]?[$€£¥]?[\d.,]+(e[-+]?\d+| ?[%$€£¥])?$)\s*[-+=@].", re.DOTALL)
 
 
@@ -40,18 +41,21 @@ def write_text(frame: pd.DataFrame, file: TextIO, separator: str = ",", decimal:
         if column.dtype.kind == "f":
             known = column.dropna()
             whole = ((np.floor(known) == known) & (known.abs() < 1e15)).all()
-            # Python spells its floats faster than pandas does, but only with a point.
-            return column.astype("Int64" if whole else object if decimal == "." else float)
+            return column.astype("Int64" if whole else float)
         if column.dtype.kind in "iubM":
             return column
         codes, cells = pd.factorize(column)
         return pd.Series(np.array([*map(spelled, cells), ""], object)[codes], column.index)
 
-    columns = pd.concat([prepared(column) for _, column in frame.items()], axis=1)
-    header = list(map(spelled, frame.columns))
-    columns.to_csv(
-        file, sep=separator, decimal=decimal, header=header, index=False, lineterminator="\n"
-    )
+    columns = pd.concat([prepared(c) for _, c in frame.items()], axis=1, ignore_index=True)
+    layout = {"sep": separator, "decimal": decimal, "index": False, "lineterminator": "\n"}
+    columns.iloc[:0].to_csv(file, header=list(map(spelled, frame.columns)), **layout)
+    step = max(1, CELLS_AT_ONCE // columns.shape[1])
+    for first in range(0, len(columns), step):
+        rows = columns.iloc[first : first + step]
+        # Python spells its floats faster than pandas does, but only with a point.
+        floats = rows.select_dtypes(float) if decimal == "." else ()
+        rows.astype(dict.fromkeys(floats, object)).to_csv(file, header=False, **layout)
 
 
 def _workbook(frame: pd.DataFrame) -> bytes:

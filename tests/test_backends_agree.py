@@ -7,12 +7,13 @@ from reference import RECIPE, Net, all_weights
 import bpfast
 from bpfast.kernels import planning
 
-# No size here is a multiple of a tile, a register or a block of rows.
+# But for one layer, no size here is a multiple of a tile, a register or a block of rows.
 NETS = {
     "one unit": (Net((1, 1, 1), "logistic"), 3),
     "odd": (Net((7, 11, 1), "tanh"), 29),
     "deep": (Net((5, 13, 7, 3), "relu"), 53),
-    "long": (Net((3, 5, 2), "logistic", "logistic"), 601),
+    "long": (Net((3, 5, 2), "logistic", "logistic"), 1201),
+    "wide": (Net((35, 16, 19, 2), "tanh"), 21),
 }
 DESCENTS = {
     "full batch": {},

@@ -104,6 +104,18 @@ def test_the_committee_is_the_mean_of_the_best_on_validation_rows(wave):
     np.testing.assert_array_equal(fit.best.predict(x[60:]), outputs[best[0]])
 
 
+@pytest.mark.parametrize("epochs", [99, 203])
+def test_mini_batch_losses_are_thinned_unless_a_rule_waits_on_them(wave, backend, epochs):
+    options = {"method": "adam", "batch_size": 50, "epochs": epochs, "backend": backend}
+    thin = bpfast.train_restarts(*wave, 3, **options)
+    whole = bpfast.train_restarts(*wave, 3, goal=1e-30, **options)
+    assert whole.history_epochs[0].tolist() == list(range(epochs + 1))
+    marks = thin.history_epochs[0]
+    assert marks.tolist() == (list(range(100)) if epochs == 99 else [*range(0, 203, 4), 203])
+    np.testing.assert_array_equal(thin.history, np.array(whole.history)[:, marks])
+    np.testing.assert_array_equal(thin.losses, whole.losses)
+
+
 def test_long_histories_are_thinned(steel, monkeypatch):
     options = {**RECIPE, "goal": 0.02}
     whole = bpfast.train_restarts(*steel, 8, **options)

@@ -119,7 +119,8 @@ class Gradient {
         P of_weight = 0.0, of_bias = 0.0;
         T* value = below + u * span;
         for (Index i = 0; i < span; i += L::lanes) {
-          const P delta = P::load(deltas + i), a = P::load(value + i), delta_a = delta * a;
+          const P delta = P::load_once(deltas + i), a = P::load_once(value + i),
+                  delta_a = delta * a;
           const P through = weight * times_slope<kind()>(delta, a, delta_a);
           through.store(value + i);
           of_weight = of_weight + delta_a;

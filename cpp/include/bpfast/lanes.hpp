@@ -43,6 +43,14 @@ struct Pack {
   BPFAST_INLINE Pack(Raw value) : raw(value) {}
   BPFAST_INLINE Pack(double value) : raw(packet::pset1<Raw>(static_cast<T>(value))) {}
   BPFAST_INLINE static Pack load(const T* from) { return packet::ploadu<Raw>(from); }
+  // For a value that is used twice, which GCC would otherwise also load twice.
+  BPFAST_INLINE static Pack load_once(const T* from) {
+    Raw value = packet::ploadu<Raw>(from);
+#if EIGEN_COMP_GNUC_STRICT
+    EIGEN_OPTIMIZATION_BARRIER(value)
+#endif
+    return value;
+  }
   BPFAST_INLINE static Pack broadcast(const T* from) { return packet::pset1<Raw>(*from); }
   BPFAST_INLINE static Pack lane_numbers() { return packet::plset<Raw>(T(0)); }
   BPFAST_INLINE void store(T* to) const { packet::pstoreu(to, raw); }
@@ -224,9 +232,9 @@ struct Layout {
   }
   // Adds up the lanes that belong to each start.
   BPFAST_INLINE static P total(P value) { return across_starts ? value : P(value.sum()); }
-  BPFAST_INLINE static void add_total(T* at, P value) {
-    if constexpr (across_starts) (P::load(at) + value).store(at);
-    else *at += value.sum();
+  BPFAST_INLINE static void add_cell(T* to, const T* from) {
+    if constexpr (across_starts) (P::load(to) + P::load(from)).store(to);
+    else *to += *from;
   }
 
   BPFAST_INLINE static P to_pack(const PerStart& values) {

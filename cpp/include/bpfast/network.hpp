@@ -87,7 +87,7 @@ class Network {
       for (Index u = 0, i = 0; u < units; ++u) {
         P sum = 0.0;
         for (const Index end = i + span; i < end; i += L::lanes) {
-          const P delta = times_slope<kind()>(P::load(spare + i), P::load(below + i));
+          const P delta = times_slope<kind()>(P::load(spare + i), P::load_once(below + i));
           delta.store(out + i);
           sum = sum + delta;
         }
@@ -96,7 +96,7 @@ class Network {
     });
   }
 
-  // Packs of sums become cells.
+  // Packs of sums become cells, which may take their place.
   static void total_sums(const T* sums, T* cells, Index count) {
     Index i = 0;
     for (; !L::across_starts && i + L::lanes <= count; i += L::lanes)

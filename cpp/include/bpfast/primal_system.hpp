@@ -112,11 +112,12 @@ class PrimalSystem {
         const Index n = form(panel, panel.streamed, j, streamed_pairs, streamed_.at());
         product<T>(n, m, count, {streamed_.at(), span, L::lanes}, {held_.at(), span, L::lanes},
                    {sums_.at(), m * L::lanes, L::lanes});
+        if constexpr (!L::across_starts) Network<L>::total_sums(sums_.at(), sums_.at(), n * m);
+        const T* sum = sums_.at();
         for (Index b = 0; b < n; ++b) {
           T* entries = cholesky.matrix() + streamed[j + b].place;
-          const T* sums = sums_.at(b * m);
-          for (Index a = 0; a < m; ++a)
-            L::add_total(entries + held[i + a].place, P::load(sums + a * L::lanes));
+          for (Index a = 0; a < m; ++a, sum += L::starts)
+            L::add_cell(entries + held[i + a].place, sum);
         }
       }
     }

@@ -114,7 +114,8 @@ BPFAST_INLINE void product(Index m, Index n, Index depth, Operand<T> a, Operand<
   for (Index j = 0; j < n;) {
     const auto [columns, width] = next_run<tile_columns>(n - j);
     for (Index i = 0; i < m;) {
-      const auto [rows, height] = next_run<tile_rows>(m - i);
+      // The stores of a shallow tile hold up the next one, and fewer at a time hide better.
+      const auto [rows, height] = depth <= 8 ? next_run<4>(m - i) : next_run<tile_rows>(m - i);
       table[(rows - 1) * tile_columns + columns - 1](
           height, width, depth, {a.data + i * a.outer, a.outer, a.inner},
           {b.data + j * b.outer, b.outer, b.inner},

@@ -10,6 +10,7 @@ ACTIVATION_COST = 16  # in multiply-adds
 SLICE_COST = 2e7  # register operations in a call: about 5 ms
 CACHE_BYTES = 2**20
 BLOCK_PACKS = 24
+NARROW_NET = 64  # inputs and units: a block of twice the rows still stays well inside the cache
 
 
 def divide_up(count: int, size: int) -> int:
@@ -106,7 +107,11 @@ def simd_layout(shape: Shape, settings: Array, rows: int, starts: int, lanes: in
         pack_rows, cost = lanes, cost_across_rows(shape, settings, rows, lanes)
     packs = divide_up(rows, pack_rows)
     # Multiples of 12 fill the product's tiles. J'J sums its lanes once a block, so takes more.
-    block = divide_up(packs, divide_up(packs, 63)) if lm else packs if packs <= 32 else BLOCK_PACKS
+    if lm:
+        block = divide_up(packs, divide_up(packs, 63))
+    else:
+        block = BLOCK_PACKS * (2 if sum(shape.sizes) <= NARROW_NET else 1)
+        block = packs if 3 * packs <= 4 * block else block
     slice_epochs = max(1, int(SLICE_COST * (6 if lm else 1) / cost))
     dual = lm and prefers_dual(shape, rows)
     batch = int(settings["batch_size"]) or rows

@@ -201,13 +201,16 @@ class Model:
     def spread(self, X: Any) -> Array:
         """The standard deviation of the members' predictions; zero for a single net."""
         x, lone = self._rows(X)
-        mean = spread = np.zeros(())
-        # Welford's update holds one member at a time, and hypot takes no squares that overflow.
-        for count, member in enumerate(self.members, 1):
-            with np.errstate(all="ignore"):
-                change = self.outputs.untransformed(member._mean(x)) - mean
-                mean = mean + change / count
-                spread = np.hypot(spread, change * ((1 - 1 / count) / len(self.nets)) ** 0.5)
+        predictions = (member._untransformed(member._mean(x)) for member in self.members)
+        mean = next(predictions)
+        unit = np.where(mean == 0, self.outputs.scale, abs(mean))  # so that no square overflows
+        squares = np.zeros_like(mean)
+        with np.errstate(all="ignore"):
+            for count, prediction in enumerate(predictions, 2):  # Welford's: one member at a time
+                change = prediction - mean
+                mean += change / count
+                squares += (change / unit) ** 2 * (1 - 1 / count)
+            spread = np.sqrt(squares / len(self.nets)) * unit
         require_finite(spread, "spread", x, self.inputs)
         return self._shaped(spread, lone)
 

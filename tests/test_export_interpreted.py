@@ -73,3 +73,21 @@ def test_names_stay_text(tmp_path):
     names = in_onnxruntime(model, tmp_path).get_modelmeta().custom_metadata_map["inputs"]
     assert tuple(json.loads(names)) == AWKWARD_NAMES
     case.check_values(in_octave(model, case.x, tmp_path)["y"])
+
+
+def test_onnx_gives_nan_outside_the_domain_of_log(tmp_path):
+    inputs = replace(Columns.unscaled(1), transforms=("log",))
+    model = replace(Net((1, 1, 1)).model(np.array([1.0, 0, 1, 0])), inputs=inputs)
+    found = in_onnxruntime(model, tmp_path).run(None, {"X": np.array([[0.0], [-1], [1]])})[0]
+    np.testing.assert_array_equal(found.ravel(), [np.nan, np.nan, 0])
+
+
+def test_no_keyword_of_octave_can_name_an_export(tmp_path):
+    script = 'printf("%s ", iskeyword(){:})'
+    words = run(
+        "octave", "--norc", "--no-history", "--quiet", "--eval", script, cwd=tmp_path
+    ).split()
+    assert "while" in words
+    for word in words:
+        with pytest.raises(ValueError, match="cannot use"):
+            Net((1, 1)).model(np.ones(2)).export(tmp_path / f"{word}.m")

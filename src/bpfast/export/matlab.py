@@ -16,6 +16,8 @@ from bpfast.model.model import Model
 # Keywords, and the functions that the file calls, which its own name would hide.
 USED_NAMES = """break case catch classdef continue do else elseif end endfor endfunction endif
     endwhile for function global if otherwise parfor persistent return spmd switch try until while
+    end_try_catch end_unwind_protect endarguments endclassdef endenumeration endevents endmethods
+    endparfor endproperties endspmd endswitch unwind_protect unwind_protect_cleanup
     any asinh double error exp hypot isempty isnan isvector log logical max nargout ndims numel
     ones permute reshape sinh size sum tanh zeros Inf NaN true false
     bpfast_activate bpfast_constants bpfast_slopes bpfast_stretch bpfast_unscale"""

@@ -94,7 +94,10 @@ def _by_column(node: Graph, table: str, transforms: Transforms, functions: dict[
 
 
 def _log(node: Graph, x: str) -> str:
-    return node("Log", x)
+    log = node("Log", x)
+    return node(
+        "Add", log, node("Sub", log, log)
+    )  # NaN at zero, which a unit would else saturate on
 
 
 def _exp(node: Graph, x: str) -> str:

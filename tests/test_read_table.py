@@ -105,6 +105,7 @@ def test_text_as_saved(read, how):
         ("utf-8-sig", "温度,débit,µ"),
         ("utf-16", "温度,débit,µ"),
         ("utf-16-le", "heat,débit,share"),
+        ("utf-16-le", "上限,不良,share"),
         ("cp1252", "Température °C,Länge µm,Preis €"),
     ],
 )

@@ -187,8 +187,8 @@ class DelimitedText:
 
 
 def _encoding_of(start: bytes) -> str:
-    # Numbers and repeats would drown the few words that tell. Beside a NUL, it may be UTF-16.
-    words = dict.fromkeys(re.split(rb"(?<!\0)[,;\s](?!\0)", start))
+    # Numbers and repeats would drown the few words that tell. UTF-16 cannot be cut bytewise.
+    words = [start] if b"\0" in start else dict.fromkeys(re.split(rb"[,;\s]", start))
     telling = b" ".join(word for word in words if not word.isascii())
     encoding = chardet.detect(telling or start, include_encodings=ENCODINGS)["encoding"]
     if encoding is None:

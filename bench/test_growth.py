@@ -21,6 +21,7 @@ JOBS = {
     "million rows, lm": (10**6, 20, "2, method='lm', hidden=8, epochs=2"),
     "million rows, default": (10**6, 20, "200"),
     "100,000 starts": (30, 13, "100_000, method='gd', hidden=12, epochs=50"),
+    "20,000 noisy starts": (30, 20, "20_000, method='adam', hidden=64, epochs=2, target_noise=0.1"),
 }
 
 

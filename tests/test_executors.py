@@ -4,6 +4,7 @@ import _thread
 import hashlib
 import multiprocessing
 import os
+import pickle
 import signal
 import threading
 import time
@@ -15,7 +16,9 @@ from clusters import dask_client, run_under_mpi
 from reference import all_weights
 
 import bpfast
+from bpfast.training.options import parse_options
 from bpfast.training.progress import Progress
+from bpfast.training.remote import make_scheduler
 
 CASES = {
     "goal": {"method": "gd", "epochs": 600, "goal": 0.05, "momentum": 0.8},
@@ -212,3 +215,26 @@ if __name__ == "__main__":
 
     with MPIPoolExecutor() as pool:
         print(*(bits(case, executor=pool) for case in CASES))
+
+
+@pytest.mark.parametrize(("n_jobs", "tasks"), [(None, 16), (-1, 16), (-2, 15), (3, 3)])
+def test_n_jobs_counts_back_from_the_workers(n_jobs, tasks):
+    with ThreadPoolExecutor(16) as pool:
+        options = parse_options(2, {"executor": pool, "n_jobs": n_jobs})
+        with make_scheduler(options, None) as scheduler:
+            assert scheduler.threads == tasks
+
+
+def test_a_task_carries_each_table_once():
+    class Inspecting(Inline):
+        def submit(self, task, packed, seconds):
+            tables = [order.train for order in pickle.loads(packed)[1]]
+            counts.append(
+                (len(tables), len(set(map(id, tables))), len({t.tobytes() for t in tables}))
+            )
+            return super().submit(task, packed, seconds)
+
+    counts = []
+    bits("auto", executor=Inspecting(), n_jobs=1)
+    assert any(orders > distinct for orders, _, distinct in counts)
+    assert all(copies == distinct for _, copies, distinct in counts)

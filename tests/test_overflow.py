@@ -94,3 +94,28 @@ def test_a_wild_validation_row_raises_no_warning():
     held = np.vstack([X, [1e300, 1]]), np.append(X[:, 0], 1)
     fit = bpfast.train_restarts(X, X[:, 0], 3, activation="tanh", validation=held)
     assert np.isfinite(fit.predict(X)).all()
+
+
+@pytest.mark.parametrize("wild", [1e20, 1e300])
+def test_auto_returns_no_net_that_a_wild_unscaled_row_defeats(wild):
+    x = X[:17].copy()
+    x[0, 0] = wild
+    with pytest.raises(ValueError, match="diverged: scale the data"):
+        bpfast.train_restarts(x, np.sin(X[:17].sum(axis=1)), 9, scale=None, hidden=())
+
+
+def test_a_held_out_row_is_named_by_its_place_in_the_table():
+    x, y = X * [1e-6, 1], X[:, 1]
+    x[17, 0] = 1e303
+    with pytest.raises(ValueError, match="row 17"):
+        bpfast.cross_validate(x, y, **QUICK)
+    with pytest.raises(ValueError, match="row 17"):
+        bpfast.sweep(x, y, {"seed": [0, 1]}, **QUICK)
+
+
+def test_huge_row_weights_suit_the_baselines_too():
+    heavy, plain = (
+        bpfast.cross_validate(X, X[:, 0] > 1.5, n_starts=2, output="softmax", sample_weight=weights)
+        for weights in (np.full(20, 1e18), None)
+    )
+    assert heavy.baselines["linear"].log_loss == pytest.approx(plain.baselines["linear"].log_loss)

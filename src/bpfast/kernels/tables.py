@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -48,7 +49,7 @@ class Rows:
     def __len__(self) -> int:
         return len(self._source if self._chosen is None else self._chosen)
 
-    @property
+    @cached_property
     def matrix(self) -> Array:
         return self._source if self._chosen is None else self.table(1, self.dtype).data[:, :, 0]
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -13,6 +15,20 @@ from bpfast.model.columns import Columns
 FEW_VALUES = 32  # up to here Python adds them up faster than NumPy starts
 
 
+class Overflow(ValueError):
+    row = 0  # the one that the message names
+
+
+@contextmanager
+def rows_numbered(numbers: Array) -> Iterator[None]:
+    """For a prediction on some rows of the user's table: an error names the row as they know it."""
+    try:
+        yield
+    except Overflow as error:
+        message = str(error).replace(f"row {error.row}", f"row {numbers[error.row]}", 1)
+        raise ValueError(message) from None
+
+
 def require_finite(results: Array, what: str, x: Array, inputs: Columns) -> None:
     """``results`` has one entry, of any shape, for each row of ``x``."""
     if results.size <= FEW_VALUES and math.isfinite(sum(results.ravel().tolist())):
@@ -20,15 +36,21 @@ def require_finite(results: Array, what: str, x: Array, inputs: Columns) -> None
     if np.isfinite(results).all():
         return
     row = first_true(~np.isfinite(results))[0]
+    error = Overflow(_cause(what, x, row, inputs))
+    error.row = row
+    raise error
+
+
+def _cause(what: str, x: Array, row: int, inputs: Columns) -> str:
     outside = (x[row] < inputs.low) | (x[row] > inputs.high) | np.isinf(inputs.high)
     if not outside.any():
-        raise ValueError(
+        return (
             f"the {what} for row {row} is too large for float64: "
             "train in units that bring the columns nearer to 1"
         )
     with np.errstate(over="ignore"):
         column = int(np.argmax(np.where(outside, abs(inputs.scaled(x[row])), -1)))
-    raise ValueError(
+    return (
         f"X has {x[row, column]:g} at {describe_place((row, column), inputs.names)}, "
         f"outside the training range, and the {what} there is too large for float64"
     )

@@ -16,14 +16,15 @@ PIECE_VALUES = 2**18  # a piece may have to be copied
 MOST_THREADS = 4096
 
 
-def thread_count(n_jobs: int | None) -> int:
-    """``None`` and -1 mean every core that this process may use, -2 all but one, and so on."""
+def thread_count(n_jobs: int | None, workers: int = 0) -> int:
+    """``None`` and -1 mean every core that this process may use, -2 all but one, and so on.
+    Any ``workers`` stand in for the cores."""
     n_jobs = -1 if n_jobs is None else n_jobs
     if not isinstance(n_jobs, Integral) or isinstance(n_jobs, bool) or n_jobs == 0:
         raise ValueError(f"n_jobs must be a number of threads, or -1 for all cores, not {n_jobs!r}")
     require_at_most("n_jobs asks for", int(n_jobs), MOST_THREADS, "threads")
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return int(n_jobs) if n_jobs > 0 else max(1, (cores or 1) + 1 + int(n_jobs))
+    return int(n_jobs) if n_jobs > 0 else max(1, (workers or cores or 1) + 1 + int(n_jobs))
 
 
 def fill_rows(

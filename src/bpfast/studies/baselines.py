@@ -12,24 +12,26 @@ from bpfast.model.model import Model
 from bpfast.training.dataset import Reading, prepare
 from bpfast.training.options import Options
 from bpfast.training.restarts import train
-from bpfast.training.result import outputs_of
+from bpfast.training.result import sample_outputs
 from bpfast.training.ridge import ridge
+from bpfast.training.sample import Sample
 
 
-def _mean(seen: Reading, options: Options, x: Array) -> Array:
+def _mean(seen: Reading, options: Options, held: Sample) -> Array:
     mean = np.average(seen.sample.y, axis=0, weights=seen.sample.weight)
-    return np.broadcast_to(mean, (len(x), len(mean)))
+    return np.broadcast_to(mean, (len(held.x), len(mean)))
 
 
-def _linear(seen: Reading, options: Options, x: Array) -> Array:
-    return outputs_of(_linear_model(seen, options), x, options.n_jobs)
+def _linear(seen: Reading, options: Options, held: Sample) -> Array:
+    return sample_outputs(_linear_model(seen, options), held, options.local_jobs)
 
 
 def _linear_model(seen: Reading, options: Options) -> Model:
     plain = Options(1, x_transform=options.x_transform, y_transform=options.y_transform, n_jobs=1)
     if seen.classes is not None:
-        decay = float(seen.sample.weight.mean())
-        logistic = replace(plain, method="lbfgs", hidden=(), output="softmax", weight_decay=decay)
+        shares = seen.sample.weight / seen.sample.weight.max()
+        seen = seen._replace(sample=seen.sample._replace(weight=shares / shares.mean()))
+        logistic = replace(plain, method="lbfgs", hidden=(), output="softmax", weight_decay=1.0)
         return train(seen, logistic, time.monotonic()).model
     data = prepare(seen, plain)
     layer = ridge(data.train)[0]

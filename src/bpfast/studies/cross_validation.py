@@ -17,11 +17,12 @@ from bpfast.studies.folds import Division
 from bpfast.training.dataset import Reading, read_sample
 from bpfast.training.options import Options, parse_options
 from bpfast.training.restarts import train
-from bpfast.training.result import outputs_of, score
+from bpfast.training.result import sample_outputs, score
+from bpfast.training.sample import Sample
 from bpfast.training.scores import AnyScores, ClassScores, Scores
 
-# Learns from a reading, and gives ``[row, output]`` for other rows' inputs.
-Learner = Callable[[Reading, Options, Array], Array]
+# Learns from a reading, and gives ``[row, output]`` for other rows.
+Learner = Callable[[Reading, Options, Sample], Array]
 
 CLEAR_MARGIN = 0.98  # of a baseline's error, below which a gain counts
 
@@ -132,7 +133,7 @@ def out_of_fold(
     outputs = {name: np.full(sample.y.shape, np.nan) for name in learners}
     for seen, held in division.parts(reading):
         for name, learner in learners.items():
-            outputs[name][held.numbers] = learner(seen, options, held.x)
+            outputs[name][held.numbers] = learner(seen, options, held)
     counted = (division.fold >= 0) & (sample.weight > 0)
     rows = sample._replace(x=sample.x[:, :0]).take(counted)  # scores need no inputs
     return outputs, {
@@ -141,5 +142,5 @@ def out_of_fold(
     }
 
 
-def _network(seen: Reading, options: Options, x: Array) -> Array:
-    return outputs_of(train(seen, options, time.monotonic()).model, x, options.n_jobs)
+def _network(seen: Reading, options: Options, held: Sample) -> Array:
+    return sample_outputs(train(seen, options, time.monotonic()).model, held, options.local_jobs)

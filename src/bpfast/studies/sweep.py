@@ -23,7 +23,7 @@ from bpfast.training.job import Diverged
 from bpfast.training.options import Options, parse_options
 from bpfast.training.progress import Progress
 from bpfast.training.restarts import train
-from bpfast.training.result import outputs_of, score
+from bpfast.training.result import sample_outputs, score
 from bpfast.training.sample import Sample
 from bpfast.training.scores import AnyScores, Scores
 
@@ -131,7 +131,7 @@ def _run(
                 sums[:, k] += np.inf if status == "diverged" else np.nan
             else:
                 model = fit.model if status == "chosen" else fit.start(k)
-                sums[:, k] += [_summed_loss(model, rows, options.n_jobs) for rows in kinds]
+                sums[:, k] += [_summed_loss(model, rows, options.local_jobs) for rows in kinds]
     training, held_out = (
         Errors(pooled[-1], pooled[:-1]) for pooled in (sums / weights[:, None, None]) ** (1 / power)
     )
@@ -141,7 +141,7 @@ def _run(
 def _summed_loss(model: Model, rows: Sample, n_jobs: int | None) -> Array:
     """Each output's weighted squared error, or the log loss."""
     with np.errstate(over="ignore"):
-        output = outputs_of(model, rows.x, n_jobs)
+        output = sample_outputs(model, rows, n_jobs)
         if model.classes is None:
             return np.einsum("r,rc->c", rows.weight, (output - rows.y) ** 2)
     weight = rows.weight.sum()

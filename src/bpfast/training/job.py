@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -18,6 +19,8 @@ from bpfast.training.options import Options
 from bpfast.training.recipe import Recipe
 from bpfast.training.scheduler import Scheduler
 from bpfast.training.streams import target_noise
+
+WAVE_BYTES = 2**25  # of working state at one time
 
 
 class Verdict(NamedTuple):
@@ -60,19 +63,28 @@ class Job:
 
     def measure_losses(self) -> None:
         """Sets every start's loss from its weights, on all training rows and without noise."""
-        train, cohorts = self.data.train, []
+        # One pass costs less than sending the table to an executor.
+        with Scheduler(thread_count(self.options.local_jobs)) as local:
+            for cohorts in self._untrained_waves():
+                local.run(cohorts)
+                for cohort in cohorts:
+                    self.ledger.set_losses(cohort.ids, cohort.records["kept_loss"])
+
+    def _untrained_waves(self) -> Iterator[list[Cohort]]:
+        train, wave = self.data.train, []
         for recipe, ids, weights in self.ledger.latest_weights():
             untrained = Recipe(recipe.shape, Method.gd, 0, train.dtype.name)
             # Laid out as for one start, so that the bits do not depend on the waves.
-            cohorts.append(Cohort(Course(load_kernel(), untrained, train, None, 1), ids, weights))
-        # One pass costs less than sending the table to an executor.
-        with Scheduler(thread_count(self.options.n_jobs)) as local:
-            local.run(cohorts)
-        for cohort in cohorts:
-            self.ledger.set_losses(cohort.ids, cohort.records["kept_loss"])
+            wave.append(Cohort(Course(load_kernel(), untrained, train, None, 1), ids, weights))
+            if sum(cohort.state.vectors.nbytes for cohort in wave) > WAVE_BYTES / 2:
+                yield wave
+                wave = []
+        yield wave
 
-    def require_survivors(self) -> Array:
+    def require_survivors(self, among: Array | None = None) -> Array:
         usable = self.ledger.usable()
+        if among is not None:
+            usable = among[np.isin(among, usable)]
         if len(usable):
             return usable
         options = self.options
@@ -86,7 +98,7 @@ class Job:
         if options.method == "gd" and not options.learning_rate:
             advice.append(f"set a learning_rate below {self.ledger.recipe(0).learning_rate:.2g}")
         raise Diverged(
-            "every start diverged: "
+            f"every {'start' if among is None else 'chosen start'} diverged: "
             + "; or ".join(advice or ["use dtype='float64' and method='auto'"])
         )
 

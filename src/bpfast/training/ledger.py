@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -67,14 +68,12 @@ class Ledger:
             raise ValueError(f"start {start} was not run, so it has no weights")
         return self._entries[self._latest[start, 0]]
 
-    def latest_weights(self) -> list[tuple[Recipe, Array, Array]]:
+    def latest_weights(self) -> Iterator[tuple[Recipe, Array, Array]]:
         """Recipe, starts and their weights, cohort by cohort."""
-        groups = []
         for index, entry in enumerate(self._entries):
             current = self._latest[entry.ids, 0] == index
             if current.any():
-                groups.append((entry.recipe, entry.ids[current], entry.weights[current]))
-        return groups
+                yield entry.recipe, entry.ids[current], entry.weights[current]
 
     def histories(self) -> tuple[list[Array], list[Array]]:
         """Each start's losses, and the epochs they belong to. Both end at its last epoch."""

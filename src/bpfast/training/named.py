@@ -12,10 +12,9 @@ from bpfast.kernels.contract import Activation, Array, Method, Shape
 from bpfast.model.model import Model
 from bpfast.training.cohort import Course
 from bpfast.training.first_weights import first_weights
-from bpfast.training.job import Job, Verdict, best_first
+from bpfast.training.job import WAVE_BYTES, Job, Verdict, best_first
 from bpfast.training.recipe import Recipe, default_hidden, named_recipe, stable_rate
 
-WAVE_BYTES = 2**25
 RATE_PROBES = 4
 
 Weights = Callable[[range], Array]

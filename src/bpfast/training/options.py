@@ -66,6 +66,11 @@ class Options:
     executor: Executor | None = None
     progress: bool | None = None
 
+    @property
+    def local_jobs(self) -> int | None:
+        """For work in this process. With an executor, ``n_jobs`` counts its tasks instead."""
+        return self.n_jobs if self.executor is None else None
+
     def summary(self) -> dict[str, Any]:
         """The options that were given and shaped the model, as plain values: never any rows."""
         given = {}
@@ -161,6 +166,13 @@ def _validation(name: str, value: Any) -> Any:
     return real_number(name, value, zero=False, below=1)
 
 
+def _n_jobs(_: str, value: Any) -> int:
+    thread_count(
+        value
+    )  # refuses a bad one; what a negative one counts from depends on the executor
+    return int(value)
+
+
 def _executor(name: str, value: Any) -> Executor:
     if not isinstance(value, Executor):
         hint = ": pass client.get_executor()" if hasattr(value, "get_executor") else ""
@@ -213,7 +225,7 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "seed": partial(whole_number, least=0, most=2**128),
     "dtype": _dtype,
     "backend": partial(one_of, allowed=BACKENDS),
-    "n_jobs": lambda _, value: thread_count(value),
+    "n_jobs": _n_jobs,
     "executor": _executor,
     "progress": _progress,
 }

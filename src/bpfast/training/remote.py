@@ -28,7 +28,7 @@ GRACE_SECONDS = 0.5  # past max_time, for the last tasks to come home
 def make_scheduler(options: Options, deadline: float | None) -> Scheduler:
     if options.executor is None:
         return Scheduler(thread_count(options.n_jobs), deadline, options.progress)
-    workers = options.n_jobs or worker_count(options.executor) or thread_count(None)
+    workers = thread_count(options.n_jobs, worker_count(options.executor))
     return RemoteScheduler(options.executor, workers, deadline, options.progress)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from bpfast.kernels.contract import Array, Status
 from bpfast.model.model import Model
+from bpfast.model.overflow import rows_numbered
 from bpfast.model.uncertainty import PendingPosterior, Residuals, Uncertainty
 from bpfast.training.excerpt import Excerpt
 from bpfast.training.job import Job, Verdict
@@ -156,6 +157,11 @@ def outputs_of(model: Model, x: Array, n_jobs: int | None) -> Array:
     return predict(x, n_jobs=n_jobs).reshape(len(x), -1)
 
 
+def sample_outputs(model: Model, sample: Sample, n_jobs: int | None) -> Array:
+    with rows_numbered(sample.numbers):
+        return outputs_of(model, sample.x, n_jobs)
+
+
 def score(kind: str, sample: Sample, output: Array, classes: Array | None) -> AnyScores:
     figures = Scores if classes is None else ClassScores
     return figures.of(kind, sample.y, output, sample.weight, sample.numbers)
@@ -166,13 +172,13 @@ def _assess(
 ) -> tuple[Model, dict[str, AnyScores], dict[str, Excerpt]]:
     """The model with what its intervals need and a record of its fit; its scores; rows to plot."""
     data, best = job.data, verdict.committee[0]
-    fitted = outputs_of(model, data.train_sample.x, job.options.n_jobs)
+    fitted = sample_outputs(model, data.train_sample, job.options.local_jobs)
     scores = {"training": score("training", data.train_sample, fitted, data.classes)}
     excerpts = {"training": Excerpt.of(data.train_sample, fitted)}
     held = data.validation_sample
     uncertainty: Uncertainty | None = None
     if held is not None:
-        output = outputs_of(model, held.x, job.options.n_jobs)
+        output = sample_outputs(model, held, job.options.local_jobs)
     elif verdict.out_of_fold is not None:
         known = ~np.isnan(verdict.out_of_fold[:, 0])
         held, output = (
@@ -187,7 +193,7 @@ def _assess(
             uncertainty = Residuals.of(errors * verdict.narrowing, held.weight)
     elif job.ledger.recipe(best).bayesian:
         if len(model.nets) > 1:  # the posterior is that of the best net alone
-            fitted = outputs_of(model.members[0], data.train_sample.x, job.options.n_jobs)
+            fitted = sample_outputs(model.members[0], data.train_sample, job.options.local_jobs)
         errors, decay = (
             data.outputs.scaled(fitted) - data.train.y,
             job.ledger.records["decay"][best],

@@ -11,7 +11,7 @@ from bpfast.studies.cross_validation import CrossValidation
 from bpfast.training.dataset import read_sample
 from bpfast.training.excerpt import Excerpt
 from bpfast.training.options import Options
-from bpfast.training.result import Fit, outputs_of, score
+from bpfast.training.result import Fit, sample_outputs, score
 from bpfast.training.sample import Sample
 from bpfast.training.scores import AnyScores, Scores
 
@@ -46,7 +46,7 @@ class Evidence:
             )
         if not seen.all():
             rows = sample.take(~seen)
-            output = outputs_of(fit.model, rows.x, None)
+            output = sample_outputs(fit.model, rows, None)
             self.excerpts["held-out"] = Excerpt.of(rows, output)
             self.scores["held-out"] = score("held-out", rows, output, self.classes)
 

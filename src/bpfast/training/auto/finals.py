@@ -23,12 +23,10 @@ from bpfast.training.job import Job
 
 def train_finalists(
     job: Job, menu: Menu, finalists: list[tuple[Candidate, int]], final: Part, budget: float
-) -> list[int]:
-    """Returns the starts that are still healthy."""
-    starts = [start for _, start in finalists]
+) -> None:
     if job.scheduler.out_of_time:
-        return starts
-    allowance = budget / max(len(starts), 2)
+        return
+    allowance = budget / max(len(finalists), 2)
     cohorts = [
         _enter(job, menu, candidate, np.array([start for _, start in members]), final, allowance)
         for candidate, members in groupby(finalists, lambda finalist: finalist[0])
@@ -38,8 +36,6 @@ def train_finalists(
         # Adam begins by shaking its weights, so a run cut short is worse than where it began.
         if not (cohort.course.recipe.anneal and Status.max_time in cohort.records["status"]):
             job.ledger.add(cohort)
-    usable = job.require_survivors()
-    return [start for start in starts if start in usable] or [int(usable[0])]
 
 
 def _enter(

@@ -14,7 +14,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bpfast.kernels.contract import Array
+from bpfast.kernels.contract import Array, Status
 from bpfast.model.model import Model
 from bpfast.training.auto.budget import MULTIPLY_ADDS_PER_OPERATION, total_budget
 from bpfast.training.auto.candidates import PRECISE_ROWS, Candidate, Menu, weight_cap
@@ -28,6 +28,7 @@ from bpfast.training.named import train_named
 
 TRIALS_SHARE = 0.6  # of the budget; the finalists get the rest
 CANDIDATES, SURVIVORS, MOST_MEMBERS = 14, 5, 12
+DIVERGED_LOSS = 1e6  # times the square of the largest target
 NOISE_FREE = 1e-4  # a scaled mean squared error so small that training, not noise, is the limit
 
 
@@ -45,8 +46,8 @@ def train_auto(job: Job) -> Verdict:
     _run_rounds(contest, menu, division.folds)
     standings = contest.standings()
     finalists, shares = _choose(contest, standings)
-    committee = train_finalists(job, menu, finalists, division.final, (1 - TRIALS_SHARE) * budget)
-    job.measure_losses()  # trials saw only some of the rows, in single precision
+    train_finalists(job, menu, finalists, division.final, (1 - TRIALS_SHARE) * budget)
+    committee = _healthy(job, [start for _, start in finalists])
 
     if data.validation is not None:
         return Verdict(committee, "validation error")
@@ -58,6 +59,17 @@ def train_auto(job: Job) -> Verdict:
     out_of_fold[standings.numbers] = blend(shares, standings.outputs)
     remaining = narrowing(shares, standings.outputs, standings.targets, len(committee))
     return Verdict(committee, "validation error", out_of_fold, remaining)
+
+
+def _healthy(job: Job, starts: list[int]) -> list[int]:
+    """Trials saw only some of the rows, in single precision, so each is judged on them all."""
+    job.measure_losses()
+    ledger, y = job.ledger, job.data.train.y
+    hopeless = ~(ledger.losses < DIVERGED_LOSS * np.square(max(y.max(), -y.min(), 1), dtype=float))
+    ledger.records["status"][hopeless & (ledger.records["status"] != Status.not_run)] = (
+        Status.diverged
+    )
+    return job.require_survivors(np.array(starts)).tolist()
 
 
 def _without_contest(job: Job) -> Verdict:

@@ -41,7 +41,7 @@ def scaled_outputs(job: Job, nets: Sequence[Net], x: Array) -> Array:
         y,
         None,
         cost,
-        job.options.n_jobs,
+        job.options.local_jobs,
     )
     return y
 

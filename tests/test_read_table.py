@@ -269,6 +269,11 @@ def test_a_spreadsheets_hashes_are_a_missing_cell(read, cell, row):
     np.testing.assert_array_equal(frame.to_numpy(), expected)
 
 
+@pytest.mark.parametrize("row", [",<0.01", "-,<0.01", "< 0.01,", ",ND"])
+def test_a_lone_reading_that_is_no_number_keeps_its_row(read, row):
+    assert len(read(f"a,b\n1,2\n2,3\n{row}\n4,7\n5,8\n".encode())) == 5
+
+
 @pytest.mark.parametrize("remark", ["########", "## second day"])
 def test_hashes_without_values_are_a_remark(read, remark):
     for text in (CLEAN, SPACED):

@@ -72,7 +72,10 @@ def _reason(body: pd.DataFrame, layout: Layout, row: int, cells: list[str]) -> s
             return "a remark"
     apart = row != body.index[0] and row - 1 not in body.index
     if texts == filled and len(filled) == 1 and body.shape[1] > 1:
-        return "a remark" if in_values or apart or cells[first].startswith(("#", "```")) else None
+        marked = apart or cells[first].startswith(("#", "```"))
+        return (
+            "a remark" if marked or (in_values and not _is_reading(cells[first], first)) else None
+        )
     spills = 0 < len(layout.names) <= filled[-1] and 2 * len(texts) > len(filled)
     if first in in_values and (
         cells[first].startswith("#") or (spills and _only_words_follow(body, layout, row))
@@ -86,6 +89,14 @@ def _reason(body: pd.DataFrame, layout: Layout, row: int, cells: list[str]) -> s
             f"choose one, as in --cells 1:{row - 1} or --cells {row}"
         )
     return None
+
+
+def _is_reading(text: str, column: int) -> bool:
+    """Such as "<0.01" or "ND", in a row whose other cells are missing. Remarks begin at the left,
+    or have several words."""
+    if not any(map(str.isalpha, text)):
+        return any(map(str.isdigit, text))
+    return column > 0 and " " not in text
 
 
 def _only_words_follow(body: pd.DataFrame, layout: Layout, row: int) -> bool:

@@ -185,6 +185,7 @@ def test_groups_and_weights_reach_the_folds(run, runs):
     runs = runs.assign(lot=[f"L{row % 7}" for row in range(120)], w=np.arange(120) % 3 + 1)
     runs.to_csv("runs.csv", index=False)
     result = run(f"fit runs.csv --drop kind --group lot --weight w {QUICK} --json").json
+    assert result["group"] == "lot"
     folded = bpfast.cross_validate(
         runs[["a", "b", "c"]], runs["y"], groups=runs["lot"], sample_weight=runs["w"], **SAME
     )
@@ -467,7 +468,7 @@ def test_no_usable_row_is_one_line(run, runs):
 def test_an_export_name_is_refused_before_training(run, runs):
     outcome = run(f"fit runs.csv {QUICK} --out my-net.m")
     assert (outcome.status, outcome.out) == (1, "")
-    assert "my_net_net.m" in outcome.err
+    assert "my_net.m" in outcome.err
 
 
 def test_a_swept_transform_passes_over_categories(run, runs):

@@ -194,7 +194,7 @@ def test_several_models_link_into_one_program_without_state_or_allocation(tmp_pa
         ("net", r"must end in \.h"),
         ("exp.f90", r"call the file exp_net\.f90"),
         ("n" * 45 + ".f90", "at most 44 characters"),
-        ("my-net.m", r"call the file my_net_net\.m"),
+        ("my-net.m", r"call the file my_net\.m"),
         ("tanh.m", r"call the file tanh_net\.m"),
     ],
 )

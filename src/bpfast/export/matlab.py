@@ -25,9 +25,10 @@ USED_NAMES = """break case catch classdef continue do else elseif end endfor end
 
 def render(model: Model, stem: str) -> bytes:
     if not re.fullmatch("[A-Za-z][A-Za-z0-9_]{0,62}", stem) or stem in USED_NAMES.split():
+        better = identifier(stem)[:59]
         raise ValueError(
             f"MATLAB calls a function by its file's name, and cannot use {stem!r} for that: "
-            f"call the file {identifier(stem)[:59]}_net.m"
+            f"call the file {better}{'_net' * (better in USED_NAMES.split())}.m"
         )
     lines = [*_columns("c.x", model.inputs), *_columns("c.y", model.outputs)]
     lines += [f"c.low = {_row(model.inputs.low)};", f"c.high = {_row(model.inputs.high)};"]

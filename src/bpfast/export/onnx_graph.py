@@ -17,9 +17,7 @@ from bpfast.model.model import Model
 try:
     from onnx import TensorProto, helper, numpy_helper
 except ImportError as error:
-    raise ImportError(
-        'exporting to ONNX needs the onnx package: pip install "bpfast[onnx]"'
-    ) from error
+    raise ImportError("exporting to ONNX needs the onnx package: pip install onnx") from error
 
 OPSET, IR_VERSION = 13, 7  # old enough for the runtimes that are built into other programs
 ACTIVATIONS = {

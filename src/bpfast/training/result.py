@@ -20,6 +20,13 @@ from bpfast.training.scores import AnyScores, ClassScores, Scores
 from bpfast.training.wild_values import wild_values
 
 STATUS_NAMES = np.array([status.name for status in Status])
+ENDINGS = {
+    "goal": "reached the goal",
+    "epochs": "ran all their epochs",
+    "early_stop": "stopped early",
+    "max_time": "ran out of time",
+    "not_run": "not run",
+}
 CLEAR_GAIN = 0.05  # the R² under which a model is said to be no better than the mean
 
 
@@ -112,7 +119,9 @@ class Fit:
         """What was run and what was chosen."""
         methods = dict.fromkeys(self._ledger.recipe(k).describe() for k in self.committee)
         names, counts = np.unique(self.status, return_counts=True)
-        ends = ", ".join(f"{count} {name}" for name, count in zip(names, counts, strict=True))
+        ends = ", ".join(
+            f"{count} {ENDINGS.get(name, name)}" for name, count in zip(names, counts, strict=True)
+        )
         effective = self._ledger.records["effective_weights"][self.committee]
         return [
             f"bpfast: {len(self.losses):,} starts in {self.seconds:.3g} s on {self.backend} "

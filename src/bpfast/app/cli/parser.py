@@ -147,7 +147,8 @@ def _forecast(commands: Any) -> Parser:
     add("--trend", choices=("yes", "no"), help="learn from changes (default: found)")
     add("--level", metavar="LEVEL", help="of the intervals (default: 0.9)")
     _keywords(command, "reading the file", READING)
-    _keywords(command, "training", TRAINING | {"y_transform": ("HOW", "log, sqrt, asinh or none")})
+    training = {k: v for k, v in TRAINING.items() if k not in ("max_weights", "x_transform")}
+    _keywords(command, "training", training | {"y_transform": ("HOW", "log, sqrt, asinh or none")})
     return command
 
 

@@ -59,7 +59,7 @@ def word_or_number(text: str) -> Any:
 
 
 def training_options(arguments: Namespace) -> dict[str, Any]:
-    given = {keyword: getattr(arguments, keyword) for keyword in TRAINING}
+    given = {keyword: getattr(arguments, keyword, None) for keyword in TRAINING}
     options = {k: value_of(k, text) for k, text in given.items() if text is not None}
     return options | ({"progress": False} if arguments.quiet else {})
 

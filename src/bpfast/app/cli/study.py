@@ -136,4 +136,5 @@ class Study:
             "rows_left_out": chosen.rows_left_out,
             "notes": [*self.table.notes, *chosen.notes],
             "split": self.division and self.division["split"],
+            "group": None if chosen.groups is None else chosen.groups.name,
         }

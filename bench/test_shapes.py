@@ -145,5 +145,5 @@ def test_shape(timed, case, side):
             ),
         )
     with cores_for(case):
-        losses = timed(f"{case}: {name}", train, rounds=2 if name == "jax" else 3)
+        losses = timed(f"{case}: {name}", train)
     assert np.median(losses) < 2  # no side is fast because it diverged

@@ -18,6 +18,7 @@ y = np.sin(x[:, 0]) + x[:, 1] * x[:, 2] + 0.1 * np.random.default_rng(1).normal(
 """
 JOBS = {
     "million rows, gd": (10**6, 20, "16, method='gd', epochs=3"),
+    "million rows, gd with validation": (10**6, 20, "16, method='gd', epochs=3, validation=0.1"),
     "million rows, lm": (10**6, 20, "2, method='lm', hidden=8, epochs=2"),
     "million rows, default": (10**6, 20, "200"),
     "100,000 starts": (30, 13, "100_000, method='gd', hidden=12, epochs=50"),

@@ -72,6 +72,9 @@ class Rows:
             self._tables[key] = Table(self._grouped(*key), len(self), total)
         return self._tables[key]
 
+    def forget_tables(self) -> None:
+        self._tables.clear()
+
     def _read(self, rows: slice, columns: slice | int = slice(None)) -> Array:
         return self._source[rows if self._chosen is None else self._chosen[rows], columns]
 

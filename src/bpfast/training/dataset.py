@@ -38,8 +38,13 @@ class Dataset:
     output: Activation
     train: Rows
     validation: Rows | None
-    train_sample: Sample
     validation_sample: Sample | None
+    given: Sample  # every row, with the weight that it trains with
+    trains: Array  # for each of them, whether it does
+
+    def train_sample(self) -> Sample:
+        """A copy if some rows do not train, so it is not kept through the training."""
+        return _rows_where(self.trains, self.given)
 
 
 class Reading(NamedTuple):
@@ -88,15 +93,20 @@ def prepare(reading: Reading, options: Options) -> Dataset:
     def checked(rows: Sample, prefix: str = "") -> Sample:
         require_domain(rows.x, x_transforms, prefix + "X", x_names)
         require_domain(rows.y, y_transforms, prefix + "Y", y_names)
-        return rows if rows.weight.all() else rows.take(rows.weight > 0)
+        return rows
 
-    train, held = checked(sample._replace(weight=_within_float32(sample.weight, options))), None
+    sample = checked(sample._replace(weight=_within_float32(sample.weight, options)))
+    trains, held = sample.weight > 0, None
     if isinstance(options.validation, tuple):
         held = checked(_given_validation(options.validation, reading), "validation ")
     elif options.validation is not None:
-        train, held = _split(train, options.validation, options.seed, classes is not None)
+        counted = _rows_where(trains, sample)
+        holds = _held_rows(counted, options.validation, options.seed, classes is not None)
+        held = counted.take(holds)
+        trains[np.flatnonzero(trains)[holds]] = False
 
-    train = train._replace(weight=_as_counts(train.weight, options))
+    sample.weight[trains] = _as_counts(sample.weight[trains], options)
+    train = _rows_where(trains, sample)
     inputs = learn_inputs(train.x, options.scale, x_names, x_transforms, train.weight)
     outputs = learn_outputs(train.y, options.scale, output, y_names, y_transforms, train.weight)
     if model:
@@ -116,9 +126,14 @@ def prepare(reading: Reading, options: Options) -> Dataset:
         output,
         _scaled(train, inputs, outputs, dtype),
         held_rows,
-        train,
         held,
+        sample,
+        trains,
     )
+
+
+def _rows_where(chosen: Array, sample: Sample) -> Sample:
+    return sample if chosen.all() else sample.take(chosen)
 
 
 def _row_weights(given: Any, rows: int) -> Array:
@@ -168,7 +183,7 @@ def _given_validation(pair: tuple[Any, Any], like: Reading) -> Sample:
     return Sample(x, y, np.ones(len(x)), np.arange(len(x)))
 
 
-def _split(sample: Sample, fraction: float, seed: int, by_class: bool) -> tuple[Sample, Sample]:
+def _held_rows(sample: Sample, fraction: float, seed: int, by_class: bool) -> Array:
     groups = row_groups(sample)
     units = groups.max() + 1
     count = max(1, round(fraction * units))
@@ -178,8 +193,7 @@ def _split(sample: Sample, fraction: float, seed: int, by_class: bool) -> tuple[
         )
     strata = sample.y.argmax(axis=1) if by_class else None
     places = shuffled_places(groups, generator(seed, Purpose.split), strata)
-    held = np.isin(places, ((np.arange(count) + 0.5) * units / count).astype(int))
-    return sample.take(~held), sample.take(held)
+    return np.isin(places, ((np.arange(count) + 0.5) * units / count).astype(int))
 
 
 def _scaled(sample: Sample, inputs: Columns, outputs: Columns, dtype: str) -> Rows:

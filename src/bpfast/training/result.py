@@ -53,18 +53,20 @@ class Fit:
         self.status = STATUS_NAMES[ledger.records["status"]]
         self.backend, self.seconds = job.kernel.name, 0.0
 
+        data.train.forget_tables()  # to make room for the sample
+        sample = data.train_sample()
         nets = tuple(map(ledger.net, self.committee))
         categories = job.options.init.categories if isinstance(job.options.init, Model) else ()
         model = Model(
             nets, data.inputs, data.outputs, data.flat_output, None, data.classes, categories
         )
-        self.model, self.scores, self.excerpts = _assess(model, job, verdict)
-        used = (data.train_sample, data.validation_sample)
+        self.model, self.scores, self.excerpts = _assess(model, job, verdict, sample)
+        used = (sample, data.validation_sample)
         self._used_rows = np.concatenate([fingerprints(rows) for rows in used if rows is not None])
-        self._wild_values = wild_values(data)
+        self._wild_values = wild_values(data, sample)
         self.best = self.model.members[0]
         if len(nets) > 1 and verdict.out_of_fold is None:
-            self.best = _assess(self.best, job, verdict)[0]
+            self.best = _assess(self.best, job, verdict, sample)[0]
 
     def predict(self, X: Any) -> Array:
         return self.model.predict(X)
@@ -177,13 +179,13 @@ def score(kind: str, sample: Sample, output: Array, classes: Array | None) -> An
 
 
 def _assess(
-    model: Model, job: Job, verdict: Verdict
+    model: Model, job: Job, verdict: Verdict, sample: Sample
 ) -> tuple[Model, dict[str, AnyScores], dict[str, Excerpt]]:
     """The model with what its intervals need and a record of its fit; its scores; rows to plot."""
     data, best = job.data, verdict.committee[0]
-    fitted = sample_outputs(model, data.train_sample, job.options.local_jobs)
-    scores = {"training": score("training", data.train_sample, fitted, data.classes)}
-    excerpts = {"training": Excerpt.of(data.train_sample, fitted)}
+    fitted = sample_outputs(model, sample, job.options.local_jobs)
+    scores = {"training": score("training", sample, fitted, data.classes)}
+    excerpts = {"training": Excerpt.of(sample, fitted)}
     held = data.validation_sample
     uncertainty: Uncertainty | None = None
     if held is not None:
@@ -191,7 +193,7 @@ def _assess(
     elif verdict.out_of_fold is not None:
         known = ~np.isnan(verdict.out_of_fold[:, 0])
         held, output = (
-            data.train_sample.take(known),
+            sample.take(known),
             data.outputs.unscale(verdict.out_of_fold[known]),
         )
     if held is not None:
@@ -202,7 +204,7 @@ def _assess(
             uncertainty = Residuals.of(errors * verdict.narrowing, held.weight)
     elif job.ledger.recipe(best).bayesian:
         if len(model.nets) > 1:  # the posterior is that of the best net alone
-            fitted = sample_outputs(model.members[0], data.train_sample, job.options.local_jobs)
+            fitted = sample_outputs(model.members[0], sample, job.options.local_jobs)
         errors, decay = (
             data.outputs.scaled(fitted) - data.train.y,
             job.ledger.records["decay"][best],

@@ -6,12 +6,13 @@ import numpy as np
 
 from bpfast.model.arrays import describe_place
 from bpfast.training.dataset import Dataset
+from bpfast.training.sample import Sample
 
 
-def wild_values(data: Dataset) -> list[str]:
+def wild_values(data: Dataset, sample: Sample) -> list[str]:
     """A cell that holds most of its column's variance, such as -9999 for "missing", squashes the
     rest of the column under any scaling."""
-    found, sample = [], data.train_sample
+    found = []
     for label, columns, values in (("X", data.inputs, sample.x), ("Y", data.outputs, sample.y)):
         if len(values) < 20 or (data.classes is not None and label == "Y"):
             continue

@@ -61,7 +61,9 @@ class Division(NamedTuple):
 def divide(data: Dataset, starts: int, seed: int) -> Division:
     table, count = data.train, len(data.train)
     strata = None if data.classes is None else table.y.argmax(axis=1)
-    places = shuffled_places(row_groups(data.train_sample), generator(seed, Purpose.folds), strata)
+    places = shuffled_places(
+        row_groups(data.train_sample()), generator(seed, Purpose.folds), strata
+    )
     units = int(places.max()) + 1
 
     def part(chosen: Array) -> Part:

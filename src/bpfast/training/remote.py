@@ -51,7 +51,7 @@ class RemoteScheduler(Scheduler):
         super().__init__(workers, deadline, progress)
         self._executor = executor
 
-    def _block_size(self, course: Course, until: int, running: int) -> tuple[int, int]:
+    def _block_size(self, course: Course, until: int, running: int, alone: bool) -> tuple[int, int]:
         epochs = LONGEST_TASK * _stretch(course) / _epoch_slices(course)
         return math.ceil(epochs), course.problem.layout.crew
 

@@ -54,7 +54,7 @@ class Scheduler:
             if len(rows) and not (timed and self.out_of_time):
                 last = course.recipe.epochs
                 end = last if until is None else min(_checked(course, until), last)
-                stride, width = self._block_size(course, end, len(rows))
+                stride, width = self._block_size(course, end, len(rows), len(cohorts) == 1)
                 leg = Leg(cohort, end, _checked(course, stride), width)
                 queue.put(leg, max(int(cohort.records["epoch"][rows[0]]), 0), rows)
         self._drain(queue, timed)
@@ -62,20 +62,24 @@ class Scheduler:
             for cohort in cohorts:
                 cohort.stop(cohort.running(), Status.max_time)
 
-    def _block_size(self, course: Course, until: int, running: int) -> tuple[int, int]:
-        """In epochs and in starts."""
+    def _block_size(self, course: Course, until: int, running: int, alone: bool) -> tuple[int, int]:
+        """In epochs and in starts. ``alone`` means that no other cohort can fill a thread."""
         layout = course.problem.layout
         stride = layout.slice_epochs
         if course.orders:
             stride = min(stride, max(1, MOST_ORDER_ENTRIES // len(course.train)))
-        # Crews that do not divide among the threads are cut into equal stretches that do.
-        busy = divide_up(running, layout.crew)
-        if busy > self.threads and busy % self.threads and busy < FEW_CREWS * self.threads:
-            stretches = divide_up(divide_up(until + 1, stride), self.threads) * self.threads
-            stride = max(1, divide_up(until, stretches))
+        if alone:
+            stride = self._even_stride(stride, until, divide_up(running, layout.crew))
         # A short leg takes several crews a call, as long as every thread still gets a few calls.
         crews = min(layout.slice_epochs // (until + 1), running // (layout.crew * 4 * self.threads))
         return stride, layout.crew * max(crews, 1)
+
+    def _even_stride(self, stride: int, until: int, crews: int) -> int:
+        """A few crews that do not divide among the threads are cut into stretches that do."""
+        if crews % self.threads == 0 or not 1 < crews / self.threads < FEW_CREWS:
+            return stride
+        stretches = divide_up(divide_up(until + 1, stride), self.threads) * self.threads
+        return max(1, divide_up(until, stretches))
 
     def _drain(self, queue: Queue, timed: bool) -> None:
         blocks = sum(divide_up(len(rows), leg.width) for leg, _, rows in queue.waiting())

@@ -1,6 +1,7 @@
 """Shared set-up: fair settings for the peers, the data option, and the table of ratios."""
 
 import os
+import time
 from pathlib import Path
 
 import pytest
@@ -36,6 +37,22 @@ def timed(benchmark):
         return result
 
     return run
+
+
+@pytest.fixture
+def timed_in_turns(benchmark):
+    """Like ``timed`` for a list of (name, call). They take turns, so that a machine's slow spell
+    cannot fall on one side alone."""
+
+    def one_round(calls):
+        results = []
+        for name, call in calls:
+            began = time.perf_counter()
+            results.append(call())
+            SECONDS[name] = min(SECONDS.get(name, float("inf")), time.perf_counter() - began)
+        return results
+
+    return lambda calls: benchmark.pedantic(one_round, (calls,), rounds=8)
 
 
 @pytest.fixture

@@ -127,23 +127,24 @@ def cores_for(case):
         allow(cores)
 
 
-@pytest.mark.parametrize("side", ["cpp", "numba", "vmap", "lax.map"])
 @all_cases
-def test_shape(timed, case, side):
+def test_shape(timed_in_turns, case):
     x, y = table(case)
     shared = {"activation": case.activation, "init": (-0.2, 0.2), "method": case.method}
-    if side in ("cpp", "numba"):
-        options = {**shared, "hidden": case.hidden, "epochs": case.epochs, "dtype": case.dtype}
-        options.update(method_options(case), backend=side)
-        name, train = side, lambda: bpfast.train_restarts(x, y, case.starts, **options).losses
-    else:
+    options = {**shared, "hidden": case.hidden, "epochs": case.epochs, "dtype": case.dtype}
+    options.update(method_options(case))
+
+    def ours(backend):
+        return lambda: bpfast.train_restarts(x, y, case.starts, backend=backend, **options).losses
+
+    def theirs(over):
         sizes = case.hidden, case.starts, case.epochs
-        name, train = (
-            "jax",
-            jax_training.trainer(
-                x, y, *sizes, rate(case), over=side, batch_size=case.batch_size, **shared
-            ),
+        return jax_training.trainer(
+            x, y, *sizes, rate(case), over=over, batch_size=case.batch_size, **shared
         )
+
+    calls = [(f"{case}: {backend}", ours(backend)) for backend in ("cpp", "numba")]
+    calls += [(f"{case}: jax", theirs(over)) for over in ("vmap", "lax.map")]
     with cores_for(case):
-        losses = timed(f"{case}: {name}", train)
-    assert np.median(losses) < 2  # no side is fast because it diverged
+        for losses in timed_in_turns(calls):
+            assert np.median(losses) < 2  # no side is fast because it diverged

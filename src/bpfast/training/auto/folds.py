@@ -60,11 +60,6 @@ class Division(NamedTuple):
 
 def divide(data: Dataset, starts: int, seed: int) -> Division:
     table, count = data.train, len(data.train)
-    strata = None if data.classes is None else table.y.argmax(axis=1)
-    places = shuffled_places(
-        row_groups(data.train_sample()), generator(seed, Purpose.folds), strata
-    )
-    units = int(places.max()) + 1
 
     def part(chosen: Array) -> Part:
         return Part(table, np.flatnonzero(chosen))
@@ -73,12 +68,14 @@ def divide(data: Dataset, starts: int, seed: int) -> Division:
     most = starts if count <= FEW_ROWS else max(1, starts // 10)
     everything = np.ones(count, bool)
     if data.validation is None and count <= LONG_ROWS:
+        places, units = _places(data, seed)
         step = units if units <= TINY_ROWS else 5 if count <= SHORT_ROWS else 8
         offsets = range(min(most, step if count <= SHORT_ROWS else 3))
         folds = [Fold(part(places % step != k), part(places % step == k)) for k in offsets]
         return Division(folds, part(everything), False)
 
     if data.validation is None:
+        places, units = _places(data, seed)
         rest = places % max(10, min(count // LONG_ROWS, units // 5)) > 0
         held = part(~rest)
     else:
@@ -89,3 +86,11 @@ def divide(data: Dataset, starts: int, seed: int) -> Division:
         drawn = generator(seed, Purpose.folds, 2).choice(final.numbers, LONG_ROWS, replace=False)
         sample = Part(table, np.sort(drawn))
     return Division([Fold(sample, held)] * min(most, 5 if count <= SHORT_ROWS else 3), final, True)
+
+
+def _places(data: Dataset, seed: int) -> tuple[Array, int]:
+    """Each training row's place in a random order of their groups, and the number of places."""
+    strata = None if data.classes is None else data.train.y.argmax(axis=1)
+    groups = row_groups(data.train_sample())
+    places = shuffled_places(groups, generator(seed, Purpose.folds), strata)
+    return places, int(places.max()) + 1

@@ -92,10 +92,9 @@ def _by_column(node: Graph, table: str, transforms: Transforms, functions: dict[
 
 
 def _log(node: Graph, x: str) -> str:
+    """NaN at zero, since a unit would saturate on minus infinity and hide it."""
     log = node("Log", x)
-    return node(
-        "Add", log, node("Sub", log, log)
-    )  # NaN at zero, which a unit would else saturate on
+    return node("Add", log, node("Sub", log, log))
 
 
 def _exp(node: Graph, x: str) -> str:

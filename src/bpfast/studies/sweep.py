@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from bpfast.kernels.contract import Array
+from bpfast.model.limits import require_at_most
 from bpfast.model.model import Model
 from bpfast.studies.baselines import BASELINES
 from bpfast.studies.cross_validation import out_of_fold, require_fresh_starts
@@ -92,8 +93,7 @@ def _settings(grid: Any, options: Mapping[str, Any]) -> list[dict[str, Any]]:
         lists.append(values if isinstance(values, range) else list(values))
         if not lists[-1]:
             raise ValueError(f"grid[{name!r}] has no values")
-    if (count := math.prod(map(len, lists))) > MOST_SETTINGS:
-        raise ValueError(f"grid has {count:,} settings, but the limit is {MOST_SETTINGS:,}")
+    require_at_most("grid has", math.prod(map(len, lists)), MOST_SETTINGS, "settings")
     return [dict(zip(grid, values, strict=True)) for values in product(*lists)]
 
 

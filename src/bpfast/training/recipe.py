@@ -94,10 +94,7 @@ def named_recipe(options: Options, shape: Shape, rows: int) -> Recipe:
 
 
 def require_size(shape: Shape, method: Method, rows: int, starts: int) -> None:
-    if shape.weights > MOST_WEIGHTS:
-        raise ValueError(
-            f"hidden gives a net of {shape.weights:,} weights, but the limit is {MOST_WEIGHTS:,}"
-        )
+    require_at_most("hidden gives a net of", shape.weights, MOST_WEIGHTS, "weights")
     require_at_most(
         f"n_starts={starts} nets of {shape.weights:,} weights make",
         starts * shape.weights,

@@ -188,7 +188,7 @@ def test_a_file_saved_again_by_an_editor_loads(path, encoding):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 3', "newer format version 3"),
+        ('"version": 1', '"version": 99', "newer format version 99"),
         ('"version": 1', '"version": "1"', "version must be a whole number"),
         ("bpfast-model", "keras", "not a bpfast model file"),
         ("[3, 1, 1]", "[3, 2, 1]", r"nets\[0\].weights must be a list of 11 numbers"),

@@ -46,6 +46,7 @@ class Columns:
     flat: bool = False  # given as one flat array, so results have no axis for columns
     codes: Codes = ()  # values that stand for a gap
     floor: Array | None = None  # no target is predicted below it
+    fractions: tuple[int, ...] = ()  # targets that are divided by their sum, after the floor
 
     @classmethod
     def blank(cls, count: int, names: Names = None, **roles: Any) -> Columns:
@@ -88,6 +89,12 @@ class Columns:
 
     def floored(self, values: Array) -> Array:
         return values if self.floor is None else np.maximum(values, self.floor)
+
+    def totals(self, floored: Array) -> Array:
+        """What divides each target: the sum of the fractions for those, and 1 for the others."""
+        totals, at = np.ones(floored.shape), list(self.fractions)
+        totals[:, at] = floored[:, at].sum(axis=1, keepdims=True)
+        return totals
 
     def with_gaps_of(self, values: Array) -> Columns:
         if not np.isnan(values.min()):

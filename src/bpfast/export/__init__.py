@@ -11,6 +11,7 @@ from __future__ import annotations
 import re
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from bpfast.model.model import Model
 from bpfast.utils.errors import InputError, Option
@@ -36,7 +37,7 @@ def require_replaceable(path: FilePath, force: bool) -> None:
         )
 
 
-def export(model: Model, path: FilePath, force: bool) -> None:
+def export(model: Model, path: FilePath, dtype: Any, force: bool) -> None:
     file = Path(path)
     if file.suffix.lower() not in FORMATS:
         raise InputError(

@@ -29,7 +29,7 @@ from bpfast.utils.errors import InputError
 from bpfast.utils.files import FilePath, write_atomically
 from bpfast.utils.limits import GB, require_at_most
 
-FORMAT, VERSION = "bpfast-model", 2
+FORMAT, VERSION = "bpfast-model", 3
 MAX_BYTES = GB
 BYTES_PER_NUMBER = 22
 # Those of ``export``, and their kin: JSON under such a name could only replace a source file.
@@ -63,6 +63,7 @@ def save(model: Model, path: FilePath) -> None:
         "inputs": _columns_entry(model.inputs),
         "outputs": _columns_entry(model.outputs) | _scaling_entry(model.target_encoding),
         "floor": None if model.outputs.floor is None else _finite_or_null(model.outputs.floor),
+        "fractions": list(map(int, model.outputs.fractions)),
         "flat_output": bool(model.outputs.flat),
         "classes": None if model.classes is None else encode_labels(model.classes),
         "categories": [category._asdict() for category in model.categories],
@@ -153,6 +154,7 @@ def _read_model(root: Field) -> Model:
         whole = all(len(member.outputs) == len(classes) for member in members)
         root["members"].require(whole, "each serve every class")
     floor = root["floor"].unless_null(lambda field: field.numbers(len(outputs), null=-np.inf))
+    fractions = _read_fractions(root["fractions"], targets, floor)
     flat = root["flat_output"].of_kind(bool)
     root["flat_output"].require(not flat or len(outputs) == 1, "be false with several outputs")
     root["provenance"].of_kind(dict)
@@ -160,7 +162,7 @@ def _read_model(root: Field) -> Model:
     return Model(
         members,
         replace(inputs, categories=categories),
-        replace(outputs, classes=classes, flat=flat, floor=floor),
+        replace(outputs, classes=classes, flat=flat, floor=floor, fractions=fractions),
         targets,
         root["uncertainty"].unless_null(
             lambda f: read_uncertainty(f, read_member, len(inputs), len(outputs))
@@ -168,6 +170,14 @@ def _read_model(root: Field) -> Model:
         root["provenance"].converted(lambda value: dict(decode(value))),
         root["domain"].unless_null(lambda field: read_domain(field, len(inputs))),
     )
+
+
+def _read_fractions(field: Field, targets: Encoding, floor: Array | None) -> tuple[int, ...]:
+    fractions = tuple(entry.index(len(targets)) for entry in field.entries())
+    field.require(list(fractions) == sorted(set(fractions)), "ascend")
+    positive = not fractions or (floor is not None and (floor[list(fractions)] > 0).all())
+    field.require(positive, "each have a positive floor")
+    return fractions
 
 
 def _finite_or_null(values: Array) -> list[float | None]:

@@ -45,4 +45,9 @@ def _from_version_1(root: Field) -> Field:
     )
 
 
-MIGRATIONS: dict[int, Callable[[Field], Field]] = {1: _from_version_1}  # by the version they read
+def _from_version_2(root: Field) -> Field:
+    return root.with_fields(fractions=[])
+
+
+# By the version that they read.
+MIGRATIONS: dict[int, Callable[[Field], Field]] = {1: _from_version_1, 2: _from_version_2}

@@ -311,7 +311,11 @@ class Model:
             ends = mean - half, mean + half
         for end in ends:
             require_finite(end, "interval", x, self.inputs)
-        low, high = map(self._in_original_units, ends)
+        low, high = map(self._floored, ends)
+        if at := list(self.outputs.fractions):
+            totals = self.outputs.totals(self._floored(mean))
+            low, high = low / totals, high / totals
+            high[:, at] = np.minimum(high[:, at], 1)
         return self._shaped(low, lone), self._shaped(high, lone)
 
     def jacobian(self, X: Any, *, backend: str = "auto", n_jobs: int | None = None) -> Array:
@@ -345,6 +349,10 @@ class Model:
                 dy_dx *= targets.stretch(targets.untransformed(mean))[:, :, None]
         if self.outputs.floor is not None:
             dy_dx[targets.untransformed(mean) < self.outputs.floor] = 0
+        if at := list(self.outputs.fractions):
+            parts = self._floored(mean)[:, at, None]
+            total, slopes = parts.sum(axis=1, keepdims=True), dy_dx[:, at]
+            dy_dx[:, at] = (slopes - parts / total * slopes.sum(axis=1, keepdims=True)) / total
         require_finite(dy_dx, "Jacobian", x, self.inputs)
         return dy_dx[0] if lone else dy_dx
 
@@ -452,7 +460,7 @@ class Model:
 
         save(self, path)
 
-    def export(self, path: FilePath, *, force: bool = False) -> None:
+    def export(self, path: FilePath, *, dtype: Any = None, force: bool = False) -> None:
         """Write the model, with its scaling, as source code or as a graph.
 
         Parameters
@@ -460,6 +468,8 @@ class Model:
         path : str or Path
             The suffix chooses the form: ``.h`` (C and C++), ``.f90`` (Fortran), ``.onnx``, or
             ``.m`` (MATLAB and Octave). The rest of the name begins the names of the routines.
+        dtype : {"float64", "float32"}, optional
+            The precision of C, Fortran and ONNX.
         force : bool
             Whether to replace a file that bpfast did not write. An earlier export is always
             replaced.
@@ -471,7 +481,7 @@ class Model:
         """
         from bpfast.export import export
 
-        export(self, path, force)
+        export(self, path, dtype, force)
 
     def as_numba(self, *, jacobian: bool = False) -> Any:
         """Compile a function of one row, which ``@njit`` and ``prange`` code can call.
@@ -499,6 +509,25 @@ class Model:
         from bpfast.export.numba_function import as_numba
 
         return as_numba(self, jacobian)
+
+    def as_casadi(self) -> Any:
+        """Give the model as a CasADi expression, which its solvers can differentiate.
+
+        Returns
+        -------
+        casadi.Function
+            From a vector of the inputs to one of the targets, or of the class probabilities.
+
+        Examples
+        --------
+        >>> import bpfast
+        >>> f = bpfast.Model.from_layers([([[2.0]], [1.0])]).as_casadi()
+        >>> float(f(3.0))
+        7.0
+        """
+        from bpfast.export.casadi_function import as_casadi
+
+        return as_casadi(self)
 
     def __repr__(self) -> str:
         return f"<bpfast.Model: {self.describe()}>"
@@ -563,8 +592,12 @@ class Model:
             predictors[backend] = kernel.predictor(committee)
         return predictors[backend]
 
-    def _in_original_units(self, mean: Array) -> Array:
+    def _floored(self, mean: Array) -> Array:
         return self.outputs.floored(self.target_encoding.untransformed(mean))
+
+    def _in_original_units(self, mean: Array) -> Array:
+        values = self._floored(mean)
+        return values / self.outputs.totals(values) if self.outputs.fractions else values
 
     def _shaped(self, values: Array, lone: bool) -> Array:
         if self.outputs.flat:

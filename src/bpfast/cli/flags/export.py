@@ -1,0 +1,30 @@
+"""The flags of ``export``."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from bpfast.cli.flags.common import (
+    Parser,
+    add_command,
+    add_force,
+)
+
+
+def _export(commands: Any) -> Parser:
+    command = add_command(
+        commands,
+        "export",
+        "MODEL OUT...",
+        "write a model as C, Fortran, ONNX or MATLAB code",
+        "model.json furnace.h furnace.f90",
+    )
+    add = command.add_argument
+    add("model", metavar="MODEL", help="a file written by bpfast fit --out")
+    add("files", nargs="*", metavar="OUT", help="ends in .h, .f90, .onnx or .m; names the function")
+    add("-o", "--out", action="append", default=[], help="the same as OUT")
+    add_force(command)
+    return command
+
+
+COMMANDS = (_export,)

@@ -9,6 +9,7 @@ import numpy as np
 
 from bpfast.data.columns import Columns
 from bpfast.model.mixture import MIN_POINTS, MISSED, Mixture, tail_margin
+from bpfast.model.ties import Ties
 from bpfast.model.warp import Warp
 from bpfast.utils.arrays import Array, row_chunks
 from bpfast.utils.random import Purpose, generator
@@ -38,6 +39,9 @@ class Domain:
     unseen_pairs: Array
     counts: Array  # the training rows in each component, or in all; zero if unknown
     slopes: Array  # by each column: the predictions' typical slope, in standard deviations
+    # Novelty does not use these two. They keep a proposed setting to one that can be made.
+    whole: Array  # the inputs that were whole numbers in every row
+    ties: Ties
 
     @classmethod
     @np.errstate(all="ignore")
@@ -49,7 +53,8 @@ class Domain:
             known, _holding(warp(np.array([inputs.low, inputs.high]))), [[-1e100], [1e100]]
         )
         none, zeros = np.zeros((0, 2), int), np.zeros(len(inputs))
-        return cls(none[:, 0], warp, zeros.astype(int), zeros, box, None, none, np.zeros(1), zeros)
+        outline = none[:, 0], warp, zeros.astype(int), zeros, box, None, none, np.zeros(1), zeros
+        return cls(*outline, none[:, 0], Ties.none(len(inputs)))
 
     @classmethod
     @np.errstate(all="ignore")
@@ -91,6 +96,8 @@ class Domain:
             _unseen_pairs(points, np.flatnonzero(two_valued), inputs),
             np.empty(0),
             np.sqrt(np.mean(np.clip(steps, -1e50, 1e50) ** 2, axis=0)),
+            np.flatnonzero(~(x % 1 > 0).any(axis=0)),
+            Ties.among(inputs, x),
         )
         return replace(domain, counts=domain._members(points, each))
 

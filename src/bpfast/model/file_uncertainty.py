@@ -14,6 +14,7 @@ from bpfast.model.error_profile import ErrorProfile
 from bpfast.model.json_fields import Field
 from bpfast.model.member import Member
 from bpfast.model.mixture import Mixture
+from bpfast.model.ties import Ties
 from bpfast.model.uncertainty import Posterior, Residuals
 from bpfast.model.warp import Warp
 from bpfast.utils.arrays import Array
@@ -60,6 +61,8 @@ def read_uncertainty(
 
 
 def read_domain(field: Field, inputs: int) -> Domain:
+    if not {"whole", "ties"} & set(field.of_kind(dict)):  # as in format 2
+        field = field.with_fields(whole=[], ties={"weights": [], "low": [], "high": []})
     flagged = _indices(field["flagged"], inputs)
     columns, warp = inputs + len(flagged), field["warp"]
     box = field["box"].numbers(2, columns)
@@ -81,7 +84,16 @@ def read_domain(field: Field, inputs: int) -> Domain:
         np.array(pairs, int).reshape(-1, 2),
         _sizes(field["counts"], len(mixture.centres) if mixture else 1),
         _sizes(field["slopes"], columns),
+        _indices(field["whole"], inputs),
+        _read_ties(field["ties"], inputs),
     )
+
+
+def _read_ties(field: Field, inputs: int) -> Ties:
+    weights = [each.numbers(inputs) for each in field["weights"].entries()]
+    low, high = (field[end].numbers(len(weights)) for end in ("low", "high"))
+    field["low"].require((low <= high).all(), "not exceed high")
+    return Ties(np.reshape(weights, (-1, inputs)), low, high)
 
 
 def _read_mixture(field: Field, columns: int) -> Mixture:

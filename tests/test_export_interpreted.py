@@ -10,7 +10,7 @@ import pytest
 from reference import Net
 from scipy.io import loadmat, savemat
 from toolchain import missing, run
-from zoo import AWKWARD_NAMES, KINDS, Specimen, extreme_rows, specimen
+from zoo import AWKWARD_NAMES, EXPORTED_KINDS, Specimen, extreme_rows, specimen
 
 from bpfast.data.encoding import Encoding
 
@@ -45,7 +45,7 @@ def in_onnxruntime(model, folder):
     return runtime.InferenceSession(folder / "net.onnx", providers=["CPUExecutionProvider"])
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", EXPORTED_KINDS)
 def test_octave_matches_python(tmp_path, kind):
     case = specimen(kind)
     found = in_octave(case, tmp_path)
@@ -64,7 +64,7 @@ def test_octave_matches_python(tmp_path, kind):
     )
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", EXPORTED_KINDS)
 def test_onnxruntime_matches_python(tmp_path, kind):
     case = specimen(kind)
     session = in_onnxruntime(case.model, tmp_path)

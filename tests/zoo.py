@@ -78,7 +78,7 @@ class Specimen:
     """``members`` lists places in ``nets``, so that a net can appear twice. ``roles`` go with the
     nets. ``encode`` makes lists of features from the plain ones and the rows. The first net serves
     every output, and the first row has no gap. The outputs in ``floors`` get a floor that holds
-    up a third of the rows."""
+    up a third of the rows. The ``fractions`` are among them."""
 
     def __init__(
         self,
@@ -95,6 +95,7 @@ class Specimen:
         x_codes=(),
         y_codes=(),
         floors=(),
+        fractions=(),
     ):
         random = np.random.default_rng(seed)
         drawn = [
@@ -117,12 +118,13 @@ class Specimen:
         for k, column in enumerate(gaps):
             self.x[[1, 2 + k, -2 - k], column] = np.nan
         accepted = np.isnan(self.x).any(axis=0)
-        self.codes, self.floor = x_codes, np.full(m, -np.inf)
+        self.codes, self.floor, self.fractions = x_codes, np.full(m, -np.inf), []
         for row, (column, code) in enumerate(x_codes, 7):
             if accepted[column]:
                 self.x[row, column] = code
         between_rows = np.sort(self.predict(self.x), axis=0)[7:9].mean(axis=0)
         self.floor[list(floors)] = between_rows[list(floors)]
+        self.fractions = list(fractions)
         classes = np.array([f"kind {k}" for k in range(m)]) if self.classifier else None
         self.model = bpfast.Model(
             tuple(
@@ -130,7 +132,13 @@ class Specimen:
                 for member, (place, outputs, share) in zip(self.members, self.roles, strict=True)
             ),
             replace(Columns.blank(n), **ranges, gaps=accepted, codes=x_codes),
-            Columns.blank(m, classes=classes, codes=y_codes, floor=self.floor if floors else None),
+            Columns.blank(
+                m,
+                classes=classes,
+                codes=y_codes,
+                floor=self.floor if floors else None,
+                fractions=fractions,
+            ),
             encoding(self.targets),
         )
 
@@ -162,7 +170,9 @@ class Specimen:
     def predict(self, x):
         each, shares = self._each(x)
         y = _undone(self.targets, np.average(each, 0, shares))
-        return np.where(y.real < self.floor, self.floor, y)
+        y = np.where(y.real < self.floor, self.floor, y)
+        y[..., self.fractions] /= y[..., self.fractions].sum(axis=-1, keepdims=True)
+        return y
 
     def spread(self, x):
         each, shares = self._each(x)
@@ -317,6 +327,16 @@ KINDS = {
     ),
     "crowd": partial(Specimen, _crowd(), [*range(15), 3]),
 }
+EXPORTED_KINDS = KINDS | {
+    "fractions": partial(
+        Specimen,
+        [Net((5, 24, 24, 4)), Net((5, 4))],
+        x_transforms=("log", "log", None, "log", None),
+        y_transforms=("log", "log", None, "log"),
+        floors=(0, 1, 3),
+        fractions=(0, 1, 3),
+    ),
+}
 AWKWARD_NAMES = (
     "温度 °C",
     "*/ stray /*",
@@ -333,4 +353,4 @@ AWKWARD_NAMES = (
 
 @cache
 def specimen(kind):
-    return KINDS[kind]()
+    return EXPORTED_KINDS[kind]()

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from bpfast.data.encoding import Encoding
-from bpfast.export.domain import HUGE, LARGEST
-from bpfast.export.formulas import ACTIVATIONS, TRANSFORMS
+from bpfast.export.elementary import Maths
+from bpfast.export.formulas import TRANSFORMS
 from bpfast.export.graph import (
     Constant,
     Node,
-    Product,
     Reduce,
     Subgraph,
     Value,
@@ -25,14 +24,12 @@ from bpfast.export.graph import (
     stored,
     without_repeats,
 )
-from bpfast.kernels.contract import Shape
-from bpfast.model.member import output_shares
+from bpfast.export.nets import NetArithmetic
+from bpfast.export.novelty import Novelty
+from bpfast.model.member import Member, output_shares
 from bpfast.model.model import Model
 from bpfast.model.parameters import ParameterLayout
 from bpfast.utils.arrays import Array
-
-MAX_EXPONENT = float(np.log(HUGE))
-SMALLEST = float(np.finfo(float).tiny)
 
 
 class Features(NamedTuple):
@@ -46,22 +43,18 @@ class NetPass(NamedTuple):
 
 
 class Arithmetic:
-    """``value``, ``jacobian`` and ``spread`` of one sample, in original units.
+    """``value``, ``jacobian``, ``spread`` and ``novelty`` of one sample, in original units.
 
     ``x`` and ``gap`` are those of ``Domain.screened``. If ``parameters`` are given, they take the
-    place of the model's own. ``compiled`` code uses the fast formulas, and its results saturate
-    where others overflow.
+    place of the model's own.
     """
 
     def __init__(
-        self,
-        model: Model,
-        x: Node,
-        gap: Node,
-        parameters: Node | None = None,
-        compiled: bool = False,
+        self, model: Model, x: Node, gap: Node, maths: Maths, parameters: Node | None = None
     ) -> None:
-        self._x, self._gap, self._compiled = x, gap, compiled
+        self.model, self.x, self.gap, self.maths = model, x, gap, maths
+        self._saturated, self._huge = maths.saturated, maths.huge
+        self._fractions = np.array(model.outputs.fractions, int)
         self._targets = model.target_encoding
         self._layout = layout = ParameterLayout(model.committee, self._targets, model.outputs.floor)
         self._has_floors = bool((layout.floors >= 0).any())
@@ -81,18 +74,19 @@ class Arithmetic:
 
     @cached_property
     def value(self) -> Node:
-        return self._if_floored("floored", lambda floor: floor, self._unfloored)
+        return self._with_fractions(self._floored, lambda parts: parts / self._total)
 
     @cached_property
     def jacobian(self) -> Node:
         """``[output, input]``"""
-        shape, parts = (len(self._targets), self._x.shape[1]), []
+        shape, parts = (len(self._targets), self.x.shape[1]), []
         for place, encoding in enumerate(self._layout.encodings):
             slopes = self._in_original_units(self._mean_slopes(place), place)
             sources = encoding.source
             for chosen in without_repeats(sources):
                 parts.append((slopes.columns(chosen), places_in(shape)[:, sources[chosen]]))
-        return scattered("derivatives", shape, parts)
+        derivatives = scattered("derivatives", shape, parts)
+        return self._of_fractions(derivatives) if len(self._fractions) else derivatives
 
     @cached_property
     def spread(self) -> Node:
@@ -106,27 +100,83 @@ class Arithmetic:
         each = stored("each", self._decode(scattered("scaled", shares.shape, rows))).transposed
         mean = Reduce("+", each * _share(shares.T))
         deviations = stored("deviations", (each - mean) * _share(np.sqrt(shares.T)))
-        unit = Reduce("at_least", apply("abs", deviations)) + 1 / HUGE  # no square overflows
+        unit = Reduce("at_least", apply("abs", deviations)) + 1 / self._huge  # no square overflows
         relative = deviations / unit
         return (unit * apply("sqrt", Reduce("+", relative * relative))).transposed
 
     @cached_property
-    def _unfloored(self) -> Node:
+    def novelty(self) -> Novelty:
+        return Novelty(self.model.known_domain, self.x, self.gap, self.maths)
+
+    @cached_property
+    def scaled_mean(self) -> Node:
         terms = []
         for k, run in self._passes.items():
             served = np.flatnonzero(self._shares[k])[None]
             terms.append((run.outputs * _share(self._shares[k][served]), served))
-        value = self._decode(scattered("mean", self._y_scale.shape, terms))
+        return scattered("mean", self._y_scale.shape, terms)
+
+    def bound(self, scaled: Node) -> Node:
+        """An end of an interval, from scaled units."""
+        return self._with_fractions(
+            self._raised(stored("end", self._decode(scaled))),
+            lambda parts: apply("at_most", parts, self._total) / self._total,
+        )
+
+    def weight_slopes(self, member: Member) -> list[Node]:
+        """For each scaled output of a net, which need not be in the committee, a row of its
+        derivatives by the weights."""
+        alone = Arithmetic(self.model.of_member(member), self.x, self.gap, self.maths)
+        return alone._net(0).weight_slopes(alone._features[0].values)
+
+    @cached_property
+    def _unfloored(self) -> Node:
+        value = self._decode(self.scaled_mean)
         return stored("unfloored", value) if self._has_floors else value
 
-    def _if_floored(self, name: str, then: Callable[[Node], Value], otherwise: Node) -> Node:
-        """For each output, ``then(floor)`` if it lies below its floor."""
+    @cached_property
+    def _floored(self) -> Node:
+        floored = self._raised(self._unfloored)
+        return stored("floored", floored) if len(self._fractions) else floored
+
+    @cached_property
+    def _total(self) -> Node:
+        return Reduce("+", self._floored.columns(self._fractions))
+
+    def _with_fractions(self, values: Node, formula: Callable[[Node], Node]) -> Node:
+        """``values`` has a column for each output. The formula replaces those of the fractions."""
+        parts, places = [], places_in(values.shape)
+        for is_fraction, at in groups(np.isin(places[0], self._fractions)).items():
+            part = values.columns(at)
+            parts.append((formula(part) if is_fraction else part, places[:, at]))
+        return scattered("fractions", values.shape, parts)
+
+    def _of_fractions(self, derivatives: Node) -> Node:
+        """By the quotient rule."""
+
+        def quotient(slopes: Node) -> Node:
+            fractions = self._floored.columns(self._fractions) / self._total
+            change = slopes - fractions * Reduce("+", slopes)
+            most = self._huge * apply("at_most", self._total, 1.0)
+            return self._saturated(change, most) / self._total
+
+        return self._with_fractions(
+            stored("derivatives", derivatives).transposed, quotient
+        ).transposed
+
+    def _raised(self, values: Node) -> Node:
+        return self._if_floored("floored", values, lambda floor: floor, values)
+
+    def _if_floored(
+        self, name: str, values: Node, then: Callable[[Node], Value], otherwise: Node
+    ) -> Node:
+        """For each output, ``then(floor)`` if its value lies below its floor."""
         floors, parts = self._layout.floors, []
         for has_floor, chosen in groups(floors >= 0).items():
             part = otherwise.columns(chosen)
             if has_floor:
                 floor = self._parameter(floors[chosen])
-                part = apply("if_less", self._unfloored.columns(chosen), floor, then(floor), part)
+                part = apply("if_less", values.columns(chosen), floor, then(floor), part)
             parts.append((part, chosen[None]))
         return scattered(name, otherwise.shape, parts)
 
@@ -135,29 +185,27 @@ class Arithmetic:
 
     def _over(self, value: Node, places: Array) -> Node:
         """Divided by parameters, which is slow unless they are known."""
-        if self._compiled and not self._given:
+        if self.maths.compiled and not self._given:
             return value * Constant("x_factor", 1 / self._layout.values[places])
         return value / self._parameter(places)
-
-    def _saturated(self, value: Node, size: Value) -> Node:
-        return apply("clamp", value, size) if self._compiled else value
 
     def _unit(self, places: Array) -> Value:
         """Of features that all have a unit, or all have none."""
         return self._parameter(places) if places[0] >= 0 else 1.0
 
     def _transformed(self, transform: str | None, values: Node, unit: Value) -> Node:
-        formulas = TRANSFORMS[transform]
+        formulas, precision = TRANSFORMS[transform], self.maths.precision
         if isinstance(unit, Node):  # the quotient must neither overflow nor round to zero
-            values = self._saturated(values, LARGEST / 2 * apply("at_most", unit, 1.0)) / unit
-            values = apply("at_least", values, SMALLEST) if formulas.needs_positive else values
-        return formulas.forward(values)
+            most = precision.largest / 2 * apply("at_most", unit, 1.0)
+            values = self._saturated(values, most) / unit
+            if formulas.needs_positive:
+                values = apply("at_least", values, precision.smallest)
+        return formulas.forward(self.maths, values)
 
     def _untransformed(self, transform: str | None, values: Node, unit: Value) -> Node:
-        values = self._saturated(values, MAX_EXPONENT) if transform else values
-        values = TRANSFORMS[transform].inverse(values)
+        values = TRANSFORMS[transform].inverse(self.maths, values)
         if isinstance(unit, Node):
-            values = self._saturated(values, HUGE / apply("at_least", unit, 1.0)) * unit
+            values = self._saturated(values, self._huge / apply("at_least", unit, 1.0)) * unit
         return values
 
     def _by_transform(
@@ -188,7 +236,7 @@ class Arithmetic:
         for (transform, has_lower, has_upper, has_fill, _), chosen in kinds.items():
             own = {field: self._parameter(at[chosen]) for field, at in places.items()}
             sources, unit = encoding.source[chosen], self._unit(places["unit"][chosen])
-            shifted = self._transformed(transform, self._x.columns(sources), unit) - own["offset"]
+            shifted = self._transformed(transform, self.x.columns(sources), unit) - own["offset"]
             if has_lower or has_upper:
                 shifted = stored("shifted", shifted)
             value = self._over(shifted, places["scale"][chosen])
@@ -201,7 +249,7 @@ class Arithmetic:
                 value = apply("at_most", value, own["upper"])
                 moving = apply("if_less", shifted, own["upper"] * own["scale"], moving, 0.0)
             if has_fill:
-                gap = self._gap.columns(sources)
+                gap = self.gap.columns(sources)
                 value = apply("if_less", 0.0, gap, own["fill"], value)
                 moving = apply("if_less", 0.0, gap, 0.0, moving)
             values.append((value, chosen[None]))
@@ -216,52 +264,20 @@ class Arithmetic:
         unscaled, units = scaled * self._y_scale + self._y_offset, self._layout.targets["unit"]
         return self._by_transform("decoded", self._targets, units, unscaled, self._untransformed)
 
+    def _net(self, member: int) -> NetArithmetic:
+        shape, first = self._layout.members[member].net.shape, self._layout.first_weights[member]
+        return NetArithmetic(shape, self._parameters, first, self.maths)
+
     def _run(self, member: int) -> NetPass:
-        layout, given = self._layout, self._given
-        shape = layout.members[member].net.shape
-        features = self._features[layout.encoding_of[member]].values
-        places = layout.first_weights[member] + np.arange(shape.weights)
-        matrices, links = shape.matrices(places), shape.direct_links(places)
+        net, given = self._net(member), self._given
+        features = self._features[self._layout.encoding_of[member]].values
         inputs = [self._parameters] * given + [features]
-        forward, values, kept = (
-            Subgraph(f"forward{'_with' * given}{member + 1}", inputs),
-            features,
-            [],
-        )
-        for depth, matrix in enumerate(matrices, 1):
-            last = depth == len(matrices)
-            formulas = ACTIVATIONS[(shape.output if last else shape.activation).name]
-            weights, bias = self._parameter(matrix[:, :-1].T), self._parameter(matrix[:, -1])
-            sums: Node = Product(values, weights, bias)
-            if last and shape.direct:
-                sums = stored("linked", sums + Product(features, self._parameter(links.T)))
-            formula = (self._compiled and formulas.fast_value) or formulas.value
-            values = stored("outputs" if last else "hidden", formula(sums))
-            kept.append(forward.result(sums if formulas.slope_from_sum else values))
-        outputs = forward.result(values) if formulas.slope_from_sum else kept[-1]
+        forward = Subgraph(f"forward{'_with' * given}{member + 1}", inputs)
+        layers = net.layers(features)
+        kept, last = [forward.result(layer.kept) for layer in layers], layers[-1]
+        outputs = kept[-1] if last.kept is last.values else forward.result(last.values)
         backward = Subgraph(f"backward{member + 1}", [self._parameters, *kept])
-        return NetPass(outputs, backward.result(self._slopes(shape, places, kept)))
-
-    def _slopes(self, shape: Shape, places: Array, kept: list[Any]) -> Node:
-        """Back-propagates every output at once. ``kept`` has what each layer's slope is given."""
-        *hidden, last = (self._parameter(matrix[:, :-1]) for matrix in shape.matrices(places))
-        output = ACTIVATIONS[shape.output.name]
-
-        def through_outputs(weights: Node) -> Node:
-            if output.normalised:
-                weights = weights - Product(kept[-1], weights)
-            slope = output.slope(kept[-1])
-            return weights * (slope.transposed if isinstance(slope, Node) else slope)
-
-        deltas = through_outputs(last)
-        for weights, known in reversed(list(zip(hidden, kept, strict=False))):
-            slope = ACTIVATIONS[shape.activation.name].slope(known)
-            if isinstance(slope, Node) and shape.sizes[-1] > 1:
-                slope = stored("slope", slope)
-            deltas = Product(deltas * slope, weights)
-        if shape.direct:
-            deltas = deltas + through_outputs(self._parameter(shape.direct_links(places)))
-        return deltas
+        return NetPass(outputs, backward.result(net.slopes(kept)))
 
     def _mean_slopes(self, encoding: int) -> Node:
         """What the members on one encoding add to the slopes of the mean: ``[output, feature]``."""
@@ -281,15 +297,14 @@ class Arithmetic:
         )
         if self._has_floors:
             ones = Constant("ones", np.ones(self._y_scale.shape))
-            slopes = (
-                slopes * stored("free", self._if_floored("free", lambda _: 0.0, ones)).transposed
-            )
+            free = self._if_floored("free", self._unfloored, lambda _: 0.0, ones)
+            slopes = slopes * stored("free", free).transposed
         if self._targets.has_transforms:
             factor = self._stretch(self._targets, y_units, self._unfloored).transposed
-            slopes = self._saturated(slopes, HUGE / apply("at_least", factor, 1.0)) * factor
+            slopes = self._saturated(slopes, self._huge / apply("at_least", factor, 1.0)) * factor
         if encoding.has_transforms:
-            divisor = self._stretch(encoding, places["unit"], self._x.columns(encoding.source))
-            slopes = self._saturated(slopes, HUGE * apply("at_most", divisor, 1.0)) / divisor
+            divisor = self._stretch(encoding, places["unit"], self.x.columns(encoding.source))
+            slopes = self._saturated(slopes, self._huge * apply("at_most", divisor, 1.0)) / divisor
         return slopes
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from bpfast.export.arithmetic import Arithmetic
 from bpfast.export.domain import Domain
+from bpfast.export.elementary import Maths
 from bpfast.export.graph import (
     Apply,
     Argument,
@@ -35,13 +36,13 @@ T = TypeVar("T")  # how the language refers to an array
 class ArrayCode(ABC, Generic[T]):
     """Renders a model's ``arithmetic`` through the abstract methods, each node only once."""
 
-    def __init__(self, model: Model, x: T) -> None:
+    def __init__(self, model: Model, x: T, maths: Maths | None = None) -> None:
         given = Argument("x", len(model.inputs))
         self.domain = domain = Domain(model)
         usable, gap, self._faults = domain.screened(given)
         # Without gaps or a bounded domain, a refused sample can run like the rest.
         needed = domain.gaps.any() or domain.positive.any()
-        self.arithmetic = Arithmetic(model, usable if needed else given, gap)
+        self.arithmetic = Arithmetic(model, usable if needed else given, gap, maths or Maths())
         self._done: dict[Node, T] = {given: x}
 
     def result(self, node: Node) -> T:

@@ -20,7 +20,7 @@ from bpfast.model.model import Model
 from bpfast.model.parameters import ParameterLayout
 from bpfast.utils.arrays import Array
 
-HELPERS = ("at_least", "at_most", "clamp", "if_less", "is_nan")
+HELPERS = ("at_least", "at_most", "clamp", "if_less", "is_nan", "round", "power_of_two", "exponent")
 SPELLINGS = {"abs": "fabs({})", "nan": "(double)NAN"}
 FEATURE_FIELDS = ("offset", "scale", "lower", "upper", "fill")  # as net.hpp reads them
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bpfast.data.arrays import X_TABLE, column_at
+from bpfast.export.elementary import Precision
 from bpfast.export.formulas import TRANSFORMS
 from bpfast.export.graph import (
     Constant,
@@ -23,9 +24,6 @@ from bpfast.model.model import Model
 from bpfast.utils.arrays import Array
 from bpfast.utils.errors import InputError
 
-LARGEST = float(np.finfo(float).max)
-HUGE = 1e300  # where compiled results saturate, so that they can still be added up
-HEADROOM = 1e20  # for parameters that were retrained
 MIN_REACH = 1e6  # in scaled units: no input nearer than this is cut, however large the weights
 STAND_IN = 1.0  # for an input that is not used; every transform takes it
 
@@ -72,19 +70,22 @@ class Domain:
         """The least of the inputs that must be positive."""
         return Reduce("at_most", x.columns(self.positive))
 
-    def training_range(self) -> tuple[Array, Array]:
+    def training_range(self, precision: Precision) -> tuple[Array, Array]:
         """As finite numbers, which every language can spell."""
-        inputs = self._model.inputs
-        return np.maximum(inputs.low, -LARGEST), np.minimum(inputs.high, LARGEST)
+        inputs, largest = self._model.inputs, precision.largest
+        return np.maximum(inputs.low, -largest), np.minimum(inputs.high, largest)
 
     @np.errstate(over="ignore")
-    def limits(self) -> Array:
+    def limits(self, precision: Precision) -> Array:
         """The size of each input up to which no sum can overflow; larger ones are cut to it."""
-        model, limits = self._model, np.full(len(self.gaps), LARGEST)
+        huge, largest = precision.huge, precision.largest
+        model, limits = self._model, np.full(len(self.gaps), largest)
         gain = max(_gain(member.net) for member in model.committee)
-        reach = max(HUGE / HEADROOM / gain / max(1, model.target_encoding.scale.max()), MIN_REACH)
+        reach = max(
+            huge / precision.headroom / gain / max(1, model.target_encoding.scale.max()), MIN_REACH
+        )
         for encoding in self._encodings:
-            for tiny in encoding.features[encoding.scale <= 1 / LARGEST]:
+            for tiny in encoding.features[encoding.scale <= 1 / largest]:
                 raise InputError(
                     X_TABLE,
                     "'s ",
@@ -94,8 +95,8 @@ class Domain:
                 )
             plain = encoding.features[encoding.features["transform"] == 0]
             clipped = np.isfinite(plain["lower"]) & np.isfinite(plain["upper"])
-            offset, span = abs(plain["offset"]), np.where(clipped, HUGE, reach) * plain["scale"]
-            np.minimum.at(limits, plain["source"], np.minimum(offset + span, LARGEST - offset))
+            offset, span = abs(plain["offset"]), np.where(clipped, huge, reach) * plain["scale"]
+            np.minimum.at(limits, plain["source"], np.minimum(offset + span, largest - offset))
         return limits
 
 

@@ -22,11 +22,14 @@ FUNCTIONS = {
     "at_most": "min({0}, {1})",
     "clamp": "min(max({0}, -{1}), {1})",
     "if_less": "merge({2}, {3}, {0} < {1})",
+    "round": "real(int({0} + sign(0.5_dp, {0})), dp)",
+    "power_of_two": "transfer(ishft(int(int({0}) + 1023, int64), 52), 1.0_dp)",
+    "exponent": "real(int(ishft(transfer({0}, 0_int64), -52)) - 1023, dp)",
     "is_nan": "merge(1.0_dp, 0.0_dp, {name}_is_nan({0}))",
 }
 # A module cannot share its name with what it uses.
 USED_NAMES = f"""abs dp huge iand int64 ior iso_fortran_env max maxloc merge min nint real64
-    sqrt transfer {" ".join(LIBRARY_FUNCTIONS)}"""
+    int ishft real sign sqrt transfer {" ".join(LIBRARY_FUNCTIONS)}"""
 
 
 class Fortran(Source):

@@ -16,7 +16,7 @@ import numpy as np
 
 from bpfast.utils.arrays import Array
 
-LIBRARY_FUNCTIONS = ("exp", "log", "sin", "cos", "tanh", "sinh", "asinh")
+LIBRARY_FUNCTIONS = ("exp", "log", "sin", "cos", "tanh", "sinh", "asinh", "erfc")
 
 
 def _operator(symbol: str, reflected: bool = False) -> Any:
@@ -99,7 +99,8 @@ class Apply(Node):
 
     The function is ``+``, ``-``, ``*``, ``/``, ``abs``, ``sqrt``, one of ``LIBRARY_FUNCTIONS``,
     ``at_least(a, low)``, ``at_most(a, high)``, ``if_less(a, b, then, otherwise)``, ``is_nan(a)``,
-    which is 1 or 0, or, in compiled code alone, ``clamp(a, size)``.
+    which is 1 or 0, or one that only compiled code has: ``clamp(a, size)``, ``round(a)``, which
+    must fit 32 bits, ``power_of_two(n)``, and ``exponent(a)``, the whole part of ``log2(a)``.
     """
 
     def __init__(self, function: str, arguments: tuple[Value, ...]) -> None:
@@ -112,6 +113,10 @@ def apply(function: str, *arguments: Value) -> Node:
     return Apply(function, arguments)
 
 
+def between(value: Value, low: Value, high: Value) -> Node:
+    return apply("at_most", apply("at_least", value, low), high)
+
+
 class Product(Node):
     """``left @ right + bias``. The last two are evenly spaced cells of one array of weights."""
 
@@ -122,6 +127,16 @@ class Product(Node):
         self.shape = left.shape[0], right.shape[1]
 
 
+def linear(name: str, left: Node, matrix: Array, bias: Array | None = None) -> Node:
+    """``left @ matrix + bias``, for known numbers. They are laid out as a layer's weights are."""
+    last = np.zeros(matrix.shape[1]) if bias is None else bias
+    weights = Constant(name, np.column_stack([matrix.T, last]))
+    places = places_in(weights.shape).T
+    return Product(
+        left, Take(weights, places[:-1]), None if bias is None else Take(weights, places[-1:])
+    )
+
+
 class Reduce(Node):
     """Each row as one number, by ``+``, ``at_least`` (its largest) or ``at_most`` (its least)."""
 
@@ -130,6 +145,12 @@ class Reduce(Node):
     def __init__(self, function: str, source: Node) -> None:
         self.function, self.source = function, stored("terms", source)
         self.shape = source.shape[0], 1
+
+
+def sum_of_squares(row: Node, count: int = 1) -> Node:
+    """A row of them, for each of ``count`` equal stretches of a row."""
+    squares = stored("terms", row * row)
+    return Reduce("+", squares.take(places_in(row.shape).reshape(count, -1))).transposed
 
 
 class Part(NamedTuple):
@@ -152,6 +173,13 @@ def scattered(name: str, shape: tuple[int, ...], parts: Sequence[tuple[Value, Ar
     if len(nodes) == 1 and is_whole(nodes[0].places, shape):
         return nodes[0].value
     return Scatter(name, shape, nodes)
+
+
+def joined(name: str, *rows: Node) -> Node:
+    """Side by side."""
+    ends = np.cumsum([row.shape[1] for row in rows]).tolist()
+    parts = [(r, places_in(r.shape) + end - r.shape[1]) for r, end in zip(rows, ends, strict=True)]
+    return scattered(name, (1, ends[-1]), parts)
 
 
 def copied(name: str, value: Node) -> Scatter:

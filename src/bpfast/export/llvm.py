@@ -27,7 +27,9 @@ from bpfast.export.loops import (
 
 DOUBLE, INDEX = ir.DoubleType(), cgutils.intp_t
 INSTRUCTIONS = {"+": "fadd", "-": "fsub", "*": "fmul", "/": "fdiv"}
-INTRINSICS = {"abs": "fabs", "sqrt": "sqrt"}
+INTRINSICS = {"abs": "fabs", "sqrt": "sqrt", "round": "rint"}
+BITS, FRACTION_BITS, BIAS = ir.IntType(64), 52, 1023
+WHOLE = 2.0**FRACTION_BITS  # a whole number that is added to this shows in the low bits
 LANES = 8  # LLVM splits a vector that is wider than the registers
 MAX_UNROLLED = 3 * LANES
 
@@ -174,6 +176,16 @@ class _Writer:
         if function == "if_less":
             a, b, then, otherwise = arguments
             return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
+        if function in ("power_of_two", "exponent"):
+            bits = ir.VectorType(BITS, self.width) if self.width > 1 else BITS
+            if function == "exponent":
+                biased = builder.lshr(builder.bitcast(arguments[0], bits), bits(FRACTION_BITS))
+                biased = builder.bitcast(
+                    builder.or_(biased, builder.bitcast(kind(WHOLE), bits)), kind
+                )
+                return builder.fsub(biased, kind(WHOLE + BIAS))
+            biased = builder.bitcast(builder.fadd(arguments[0], kind(WHOLE + BIAS)), bits)
+            return builder.bitcast(builder.shl(biased, bits(FRACTION_BITS)), kind)
         if function in INTRINSICS:
             function = f"llvm.{INTRINSICS[function]}.{f'v{self.width}' * (self.width > 1)}f64"
         signature = ir.FunctionType(kind, [kind] * len(arguments))

@@ -9,6 +9,7 @@ import numpy as np
 
 from bpfast.export.arithmetic import Arithmetic
 from bpfast.export.domain import Domain
+from bpfast.export.elementary import FLOAT64, CompiledMaths, Precision
 from bpfast.export.graph import Argument, Constant, Node, Reduce, Subgraph, apply, copied
 from bpfast.export.loops import Beyond, Block, Positive, Routine, constant
 from bpfast.export.lowering import Lowering, Program
@@ -19,19 +20,20 @@ from bpfast.model.parameters import ParameterLayout
 class Routines:
     """Builds each routine on demand."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, precision: Precision = FLOAT64) -> None:
+        self._maths = CompiledMaths(precision)
         self.domain, self._model, self._program = Domain(model), model, Program()
         n, m = len(model.inputs), len(model.outputs)
         self.layout = ParameterLayout(model.committee, model.target_encoding, model.outputs.floor)
         self.parameters = self._program.constant("parameters", self.layout.values)
-        self._limits = Constant("x_limit", self.domain.limits())
+        self._limits = Constant("x_limit", self.domain.limits(precision))
         self._x, self._gap = Argument("x", n), Argument("gap", n)
         self._given = Argument("parameters", self.parameters.shape[0])
         self._y, self._dy_dx = Block("y", (m,)), Block("dy_dx", (m, n))
 
     def constants(self) -> list[Block]:
         """Those that the templates read."""
-        arrays = *self.domain.training_range(), self.domain.gaps
+        arrays = *self.domain.training_range(self._maths.precision), self.domain.gaps
         blocks = [self.parameters, *map(constant, ("x_low", "x_high", "x_gaps"), arrays)]
         codes = self._model.inputs.codes
         return blocks + [constant("x_codes", np.array(codes))] * bool(codes)
@@ -54,7 +56,7 @@ class Routines:
 
     def _arithmetic(self, given: bool) -> Arithmetic:
         parameters = self._given if given else None
-        return Arithmetic(self._model, self._x, self._gap, parameters, compiled=True)
+        return Arithmetic(self._model, self._x, self._gap, self._maths, parameters)
 
     @cached_property
     def _screened(self) -> list[Node]:

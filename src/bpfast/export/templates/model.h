@@ -95,6 +95,18 @@ static inline double ${name}_if_less(double a, double b, double then, double oth
   return a < b ? then : otherwise;
 }
 
+static inline double ${name}_round(double a) { return (double)(int32_t)(a + copysign(0.5, a)); }
+static inline double ${name}_power_of_two(double n) {
+  int64_t bits = (int64_t)((int32_t)n + 1023) << 52;
+  memcpy(&n, &bits, sizeof n);
+  return n;
+}
+static inline double ${name}_exponent(double a) {
+  uint64_t bits;
+  memcpy(&bits, &a, sizeof bits);
+  return (double)((int32_t)(bits >> 52) - 1023);
+}
+
 // As integers, sizes keep their order, with NaN above infinity. Comparing them so raises no
 // exception, and survives -ffast-math.
 static inline int64_t ${name}_size(double value) {

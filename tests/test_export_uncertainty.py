@@ -1,0 +1,42 @@
+"""Intervals and novelty in the description from which every export is rendered."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from uncertain_zoo import UNCERTAIN, expected_intervals, uncertain
+from zoo import specimen
+
+from bpfast.export.graph import Constant
+from bpfast.export.intervals import has_curve_intervals, interval, why_no_intervals
+from bpfast.export.numpy_code import NumpyCode
+
+
+@pytest.mark.parametrize("name", UNCERTAIN)
+def test_novelty_matches_python(name):
+    model, x = uncertain(name)
+    code = NumpyCode(model, x[:, None])
+    expected = model.novelty(x)
+    assert expected.min() < 1 < expected.max()
+    np.testing.assert_allclose(code.result(code.arithmetic.novelty.value).ravel(), expected, 1e-10)
+
+
+@pytest.mark.parametrize("level", [1e-3, 0.5, 0.9, 0.9999])
+@pytest.mark.parametrize("name", UNCERTAIN)
+def test_intervals_match_python_at_a_fixed_level_and_at_a_given_one(name, level):
+    model, x = uncertain(name)
+    code, expected = NumpyCode(model, x[:, None]), expected_intervals(model, x, level)
+    noises = [1.0, 0.0][: 1 + has_curve_intervals(model)]
+    for given in (level, Constant("level", level)):
+        ends = [end for noisy in noises for end in interval(code.arithmetic, given, noisy)]
+        found = np.array([code.result(end)[:, 0] for end in ends])
+        np.testing.assert_allclose(found, expected[~np.isnan(expected[:, 0, 0])], 1e-9)
+
+
+def test_the_reason_for_no_intervals_is_given():
+    model = uncertain("posterior")[0]
+    assert why_no_intervals(model) is None
+    assert "classifier" in why_no_intervals(specimen("classifier").model)
+    assert "no out-of-sample errors" in why_no_intervals(specimen("line").model)
+    large = replace(model.uncertainty, axes=np.zeros((1000, 1000)))
+    assert "1,000,000 more numbers" in why_no_intervals(replace(model, uncertainty=large))

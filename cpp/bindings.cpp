@@ -48,16 +48,27 @@ PackedRows<T> read_rows(py::handle object, const Shape& shape, Index register_ro
   if (object.is_none()) return {};
   const auto rows = object.attr("rows").cast<Index>();
   const py::object offsets = object.attr("columns");
+  const auto code = offsets.attr("source").cast<int>();
+  const auto source = static_cast<Source>(code);
   const auto c = ColumnOffsets::of(shape.inputs(), shape.outputs(),
-                                   offsets.attr("weight_step").cast<Index>() != 0);
-  require(offsets.equal(py::make_tuple(c.one, c.targets, c.weights, c.weight_step, c.width)),
-          "set of columns");
+                                   offsets.attr("weight_step").cast<Index>() != 0, source);
+  require(
+      source >= Source::values && source <= Source::free_run &&
+          offsets.equal(py::make_tuple(c.one, c.targets, c.weights, c.weight_step, c.width, code)),
+      "set of columns");
   const auto data = checked<T>(object.attr("data"), {any, c.width, wanted_rows}, "table");
   const Index pack_rows = data.shape(2);
   require(
       (pack_rows == 1 || pack_rows == register_rows) && data.shape(0) == divide_up(rows, pack_rows),
       "table");
-  return {data.data(), c, rows, pack_rows, object.attr("total_weight").cast<double>()};
+  PackedRows<T> table{data.data(), c, rows, pack_rows, object.attr("total_weight").cast<double>()};
+  if (source == Source::free_run) {
+    const auto feedback = checked<T>(object.attr("feedback"), {shape.inputs(), any}, "feedback");
+    table.feedback = feedback.data();
+    table.past_outputs = feedback.shape(1);
+    require(table.past_outputs > 0 && table.past_outputs % shape.outputs() == 0, "feedback");
+  }
+  return table;
 }
 
 template <class T>
@@ -77,7 +88,8 @@ void advance_as(py::handle given, py::handle arrays, py::handle starts, Index un
   problem.train = read_rows<T>(given.attr("train"), problem.shape, pack_rows, train_pack_rows);
   problem.validation = read_rows<T>(given.attr("validation"), problem.shape, pack_rows, pack_rows);
   require(problem.validation.rows == 0 ||
-              problem.validation.columns.width == problem.train.columns.width,
+              (problem.validation.columns.width == problem.train.columns.width &&
+               problem.validation.columns.source == problem.train.columns.source),
           "set of columns");
   problem.block_packs = layout.attr("block_packs").cast<Index>();
   problem.dual = layout.attr("dual").cast<bool>();
@@ -87,6 +99,8 @@ void advance_as(py::handle given, py::handle arrays, py::handle starts, Index un
               settings.method >= Method::gd && settings.method <= Method::lm &&
               settings.batch_size >= 0 && (!batched || settings.method <= Method::adam),
           "problem");
+  require(problem.train.columns.source != Source::free_run || (across_starts && !batched),
+          "layout for a free run");
 
   auto records = checked<Start>(arrays.attr("starts"), {any}, "array of starts");
   const Index count = records.size(), slots = memory_slot + memory_vectors(settings);

@@ -12,7 +12,7 @@ from reference import FUNCTIONS, Net
 from scipy.special import softmax
 
 from bpfast.kernels.contract import GRADIENT, WEIGHTS, Loss
-from bpfast.kernels.numpy_kernel.network import curvature_traces
+from bpfast.kernels.numpy_kernel.residuals import curvature_traces
 
 STARTS, DECAY = 19, 0.3  # more starts than any register has lanes
 CHECKED = (0, 5, STARTS - 1)
@@ -244,5 +244,5 @@ def test_prediction_and_its_jacobian(every_kernel, sizes, output, activation, di
 def test_curvature_traces_are_the_jacobians_squares():
     net = Net((3, 4, 5, 2), "sin", direct=True)
     x, y, first = net.problem(rows=7, starts=2)
-    traces = curvature_traces(shape_of(net), first, make_rows(x, y, np.ones((7, 1))).matrix)
+    traces = curvature_traces(shape_of(net), first, make_rows(x, y, np.ones((7, 1))))
     assert_close(traces, [(net.jacobian(w, x) ** 2).reshape(7, -1).sum(1) for w in first], 1e-13)

@@ -11,7 +11,7 @@ enum class Activation : std::int64_t { linear, tanh, logistic, relu, softmax, so
 
 // A formula has one of two forms. If its slope follows cheaply from its output `a`, it gives
 // value(x) and times_slope(delta, a). Otherwise it gives value_and_slope(x), and the forward pass
-// keeps each slope beside its value.
+// keeps each slope beside its value. Both give curvature(a, slope), the second derivative.
 namespace formula {
 
 template <class Self>
@@ -41,6 +41,10 @@ struct Linear : SlopeFromOutput<Linear> {
   BPFAST_INLINE static P times_slope(P delta, P) {
     return delta;
   }
+  template <class P>
+  BPFAST_INLINE static P curvature(P, P) {
+    return 0.0;
+  }
 };
 
 struct Tanh : SlopeFromOutput<Tanh> {
@@ -57,6 +61,10 @@ struct Tanh : SlopeFromOutput<Tanh> {
   template <class P>
   BPFAST_INLINE static P times_slope_given(P delta, P a, P delta_a) {
     return mul_sub(delta_a, a, delta);
+  }
+  template <class P>
+  BPFAST_INLINE static P curvature(P a, P slope) {
+    return -2.0 * a * slope;
   }
 };
 
@@ -75,6 +83,10 @@ struct Logistic : SlopeFromOutput<Logistic> {
   BPFAST_INLINE static P times_slope_given(P, P a, P delta_a) {
     return mul_sub(delta_a, a, delta_a);
   }
+  template <class P>
+  BPFAST_INLINE static P curvature(P a, P slope) {
+    return (1.0 - 2.0 * a) * slope;
+  }
 };
 
 struct Relu : SlopeFromOutput<Relu> {
@@ -85,6 +97,10 @@ struct Relu : SlopeFromOutput<Relu> {
   template <class P>
   BPFAST_INLINE static P times_slope(P delta, P a) {
     return if_positive(a, delta, 0.0);
+  }
+  template <class P>
+  BPFAST_INLINE static P curvature(P, P) {
+    return 0.0;
   }
 };
 
@@ -97,12 +113,20 @@ struct Softplus : KeepsSlope {
     return {at_least(x, 0.0) + log1p_of_ratio(top, bottom),
             if_positive(x, bottom, top) / (top + bottom)};
   }
+  template <class P>
+  BPFAST_INLINE static P curvature(P, P slope) {
+    return slope * (1.0 - slope);
+  }
 };
 
 struct Sin : KeepsSlope {
   template <class P>
   BPFAST_INLINE static std::pair<P, P> value_and_slope(P x) {
     return sine_and_cosine(x);
+  }
+  template <class P>
+  BPFAST_INLINE static P curvature(P a, P) {
+    return 0.0 - a;
   }
 };
 

@@ -3,6 +3,7 @@
 
 #include "dual_system.hpp"
 #include "first_order.hpp"
+#include "formed_system.hpp"
 #include "lbfgs.hpp"
 #include "levenberg_marquardt.hpp"
 #include "primal_system.hpp"
@@ -66,6 +67,8 @@ void advance(const Problem<T>& problem, const State<T>& state, const Assignment&
   StartPack<L> starts(problem, state, job.cancel);
   if (problem.settings.method == Method::lbfgs) detail::run_packs<Lbfgs<L>>(starts, job);
   else if (problem.settings.method != Method::lm) detail::run_packs<FirstOrder<L>>(starts, job);
+  else if (starts.misfit.source)
+    detail::run_packs<LevenbergMarquardt<L, FormedSystem<L>>>(starts, job);
   else if (problem.dual) detail::run_packs<LevenbergMarquardt<L, DualSystem<L>>>(starts, job);
   else detail::run_packs<LevenbergMarquardt<L, PrimalSystem<L>>>(starts, job);
 }

@@ -19,6 +19,7 @@ using Index = std::ptrdiff_t;
 
 enum class Activation : std::int64_t;  // activation.hpp lists them
 enum class Loss : std::int64_t { squared, cross_entropy };
+enum class Source : std::int64_t { values, slopes, free_run };
 enum class Method : std::int64_t { gd, adam, rprop, lbfgs, lm };
 enum class Status : std::int64_t {
   running,
@@ -111,13 +112,18 @@ struct ColumnOffsets {
   Index one, targets, weights;
   Index weight_step;  // from one target's weight to the next one's: 0 if they share it, else 1
   Index width;
+  Source source;
 
-  static ColumnOffsets of(Index inputs, Index outputs, bool cell_weights = false) {
-    const Index first_weight = inputs + 1 + outputs;
-    return {inputs, inputs + 1, first_weight, cell_weights,
-            first_weight + (cell_weights ? outputs : 1)};
+  static ColumnOffsets of(Index inputs, Index outputs, bool cell_weights = false,
+                          Source source = Source::values) {
+    const bool slopes = source == Source::slopes, by_cell = cell_weights || slopes;
+    const Index first = inputs + 1 + (source == Source::free_run);
+    const Index count = outputs * (slopes ? 1 + inputs : 1);
+    return {inputs, first, first + count, by_cell, first + count + (by_cell ? count : 1), source};
   }
-  Index weight_of(Index output) const { return weights + output * weight_step; }
+  Index anchor() const { return one + 1; }  // of a free run
+  Index target_count() const { return weights - targets; }
+  Index weight_of(Index target) const { return weights + target * weight_step; }
 };
 
 // data[pack][column][row in pack]
@@ -126,7 +132,9 @@ struct PackedRows {
   const T* data = nullptr;
   ColumnOffsets columns{};
   Index rows = 0, pack_rows = 1;
-  double total_weight = 0;  // of the rows; a row's weight is the mean of its cells'
+  double total_weight = 0;      // of the rows; a row's weight is the mean of its cells'
+  const T* feedback = nullptr;  // of a free run: [input][past output]
+  Index past_outputs = 0;
 };
 
 template <class T>

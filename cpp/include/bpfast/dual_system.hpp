@@ -17,6 +17,7 @@ class DualSystem {
   static constexpr Index strip = detail::tile_rows;
 
  public:
+  static constexpr bool finds_gradient = false;
   Cholesky<L> cholesky;
 
   explicit DualSystem(StartPack<L>& starts)

@@ -6,9 +6,10 @@
 namespace bpfast {
 inline namespace BPFAST_ISA {
 
-// System is PrimalSystem or DualSystem. Each solves (J'J + c F) d = g, where the diagonal matrix F
-// holds the decay factors. Its Cholesky matrix is that of the weights rescaled by sqrt(F), whose
-// prior is the same for all, so MacKay's rule needs no change.
+// System is PrimalSystem, DualSystem or FormedSystem. Each solves (J'J + c F) d = g, where the
+// diagonal matrix F holds the decay factors. Its Cholesky matrix is that of the weights rescaled by
+// sqrt(F), whose prior is the same for all, so MacKay's rule needs no change. A system that
+// `finds_gradient` does so as it linearises, and spares the trial steps that work.
 template <class L, class System>
 class LevenbergMarquardt {
   using T = typename L::T;
@@ -38,7 +39,9 @@ class LevenbergMarquardt {
       if (!system_.cholesky.factor(shift)) return false;
       system_.solve(slope_.at(), shift, uphill_.at());
       L::add_scaled(trial_.at(), starts_.weights(), -1.0, uphill_.at(), size_);
-      if (!starts_.misfit.on_training(trial_.at(), starts_.gradient())) return false;
+      if (!starts_.misfit.on_training(trial_.at(),
+                                      System::finds_gradient ? nullptr : starts_.gradient()))
+        return false;
       gain = objective - (starts_.misfit.value + starts_.penalty(trial_.at()));
       promised = 0.5 * (starts_.dot(uphill_.at(), slope_.at()) +
                         damping * starts_.squared_norm(uphill_.at()));
@@ -71,8 +74,8 @@ class LevenbergMarquardt {
     const PerStart log_determinant = system_.cholesky.log_determinant();
     const PerStart norm = starts_.squared_norm(starts_.weights());
     const double order = static_cast<double>(system_.cholesky.order);
-    const double residuals =
-        starts_.problem.train.total_weight * static_cast<double>(starts_.problem.shape.outputs());
+    const PackedRows<T>& train = starts_.problem.train;
+    const double residuals = train.total_weight * static_cast<double>(train.columns.target_count());
     for (Index s = 0; s < L::starts; ++s) {
       if (!starts_.running(s)) continue;
       Start& start = starts_.records[s];

@@ -1,10 +1,13 @@
 // The data term of the objective, and its gradient, over a table or a batch of its rows.
 #pragma once
 
+#include <memory>
 #include <numeric>
 
+#include "free_run_residuals.hpp"
 #include "gradient.hpp"
 #include "lone_row.hpp"
+#include "slope_residuals.hpp"
 
 namespace bpfast {
 inline namespace BPFAST_ISA {
@@ -19,6 +22,7 @@ class Misfit {
   typename L::PerStart value;
   double batch_weight = 0;                  // the row weights' sum in the last batch
   std::array<const T*, L::starts> noise{};  // each start's [row][output], or null
+  std::unique_ptr<Residuals<L>> source;     // null where the targets are the net's own outputs
 
   Misfit(const Problem<T>& problem, CancelFlag cancel)
       : problem_(problem),
@@ -29,14 +33,20 @@ class Misfit {
         gradient_(network_, problem),
         lone_row_(shape_),
         gathered_(problem.train.pack_rows == 1 ? columns_.width * problem.block_packs : 0),
-        spare_(shape_.widest() * problem.block_packs) {}
+        spare_(shape_.widest() * problem.block_packs) {
+    if (columns_.source == Source::slopes) source = std::make_unique<SlopeResiduals<L>>(problem);
+    if constexpr (L::across_starts) {
+      if (columns_.source == Source::free_run)
+        source = std::make_unique<FreeRunResiduals<L>>(problem);
+    }
+  }
 
   // Each returns false if it was cancelled. A null `gradient` skips the backward pass.
   bool on_training(const T* weights, T* gradient) {
     return pass(problem_.train, nullptr, problem_.train.rows, weights, gradient, noisy());
   }
   bool on_batch(const std::int32_t* order, Index rows, const T* weights, T* gradient) {
-    if (L::across_starts || rows > 1)
+    if (L::across_starts || rows > 1 || source)
       return pass(problem_.train, order, rows, weights, gradient, noisy());
     on_lone_row(order, weights, gradient);
     return true;
@@ -52,19 +62,28 @@ class Misfit {
             T* gradient, bool with_noise) {
     const Index columns = columns_.width, block_rows = problem_.block_packs * L::rows;
     const bool in_place = order == nullptr && table.pack_rows == L::rows;
-    gradient_.begin(gradient);
+    if (source) source->begin(gradient);
+    else gradient_.begin(gradient);
     value.setZero();
     batch_weight = 0;
     for (Index first = 0; first < rows; first += block_rows) {
       if (first > 0 && cancel_.raised()) return false;
       const Index here = std::min(block_rows, rows - first), count = L::packs(here);
       const T* block = in_place ? table.data + first * columns : gather(table, order, first, here);
+      if (source) {
+        P squares = 0.0;
+        for (Index g = 0; g < count; ++g)
+          squares = squares + source->add_pack(weights, block + g * columns * L::rows);
+        value += 0.5 * L::per_start(L::total(squares));
+        continue;
+      }
       network_.forward(weights, block, columns, count);
       if (with_noise) subtract_noise(order, first, here);
       value += L::per_start(L::total(losses(block, count, with_noise)));
       if (gradient != nullptr) gradient_.add_block(weights, here, spare_.at());
     }
-    if (gradient != nullptr) gradient_.finish();
+    if (source) source->finish();
+    else if (gradient != nullptr) gradient_.finish();
     return true;
   }
 
@@ -143,7 +162,7 @@ class Misfit {
 
   // From the sum over the columns of weights.
   double row_weight(double sum) const {
-    return columns_.weight_step ? sum / static_cast<double>(shape_.outputs()) : sum;
+    return columns_.weight_step ? sum / static_cast<double>(columns_.target_count()) : sum;
   }
 
   P column(const T* block, Index pack, Index index) const {

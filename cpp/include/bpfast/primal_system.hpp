@@ -31,6 +31,7 @@ class PrimalSystem {
   };
 
  public:
+  static constexpr bool finds_gradient = false;
   Cholesky<L> cholesky;
 
   explicit PrimalSystem(StartPack<L>& starts)

@@ -158,9 +158,9 @@ class StartPack {
   }
 
   double loss_scale(const PackedRows<T>& table) const {
-    const double outputs = static_cast<double>(problem.shape.outputs());
+    const double targets = static_cast<double>(table.columns.target_count());
     switch (problem.loss) {
-      case Loss::squared: return 2 / outputs / table.total_weight;
+      case Loss::squared: return 2 / targets / table.total_weight;
       case Loss::cross_entropy: return 1 / table.total_weight;
     }
     return std::numeric_limits<double>::quiet_NaN();

@@ -7,6 +7,14 @@ carries its share of the row weights. ``f`` is the decay factor of a weight's gr
 *loss* is its misfit as a mean square (or mean cross-entropy). Levenberg-Marquardt solves
 ``(J'J + (decay + damping) F) d = g``, where the diagonal matrix ``F`` holds each weight's ``f``.
 
+**Sources.** The targets are compared with the net's outputs, unless the rows' ``Source`` says
+otherwise. Under ``slopes`` each row has further targets after those, ``[output, input]``: the
+outputs' derivatives by the net's inputs. Under ``free_run`` the rows are steps in time. The net's
+inputs are then the row's own plus ``feedback @ past``, where ``past`` lists the outputs of the
+last few steps, oldest first, and is zero before the first row. What a step leaves there is
+``(1 - anchor) * output + anchor * target``, so anchored rows start a run from measured values.
+Either source needs the squared loss and takes no noise, and a free run takes no mini-batches.
+
 **Checks.** A start is checked before its first step and after every ``check_every`` epochs. It
 stops, in this order, as diverged (loss not finite, or a million times its first), at its goal,
 after ``patience`` epochs without a better validation loss, or at the epoch limit. Its answer is
@@ -42,6 +50,14 @@ class Method(IntEnum):
 class Loss(IntEnum):
     squared = 0
     cross_entropy = 1  # of a softmax output
+
+
+class Source(IntEnum):
+    """Of the residuals."""
+
+    values = 0
+    slopes = 1
+    free_run = 2
 
 
 class Status(IntEnum):
@@ -172,13 +188,31 @@ class ColumnOffsets(NamedTuple):
     weights: int
     weight_step: int  # from one target's weight to the next one's: 0 if they share it, else 1
     width: int
+    source: Source = Source.values
 
     @classmethod
-    def of(cls, inputs: int, outputs: int, cell_weights: bool = False) -> ColumnOffsets:
-        """Under cross-entropy a row has one weight."""
-        weights = inputs + 1 + outputs
-        width = weights + (outputs if cell_weights else 1)
-        return cls(inputs, inputs + 1, weights, int(cell_weights), width)
+    def of(
+        cls, inputs: int, outputs: int, cell_weights: bool = False, source: Source = Source.values
+    ) -> ColumnOffsets:
+        """Under cross-entropy a row has one weight, and with slopes one for each target."""
+        by_cell = cell_weights or source == Source.slopes
+        first = inputs + 1 + (source == Source.free_run)
+        count = outputs * (1 + inputs if source == Source.slopes else 1)
+        width = first + count + (count if by_cell else 1)
+        return cls(inputs, first, first + count, int(by_cell), width, source)
+
+    @property
+    def anchor(self) -> int:
+        """Of a free run."""
+        return self.one + 1
+
+    @property
+    def target_count(self) -> int:
+        return self.weights - self.targets
+
+    @property
+    def outputs(self) -> int:
+        return self.target_count // (1 + self.one if self.source == Source.slopes else 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -190,6 +224,15 @@ class PackedRows:
     columns: ColumnOffsets
     rows: int
     total_weight: float  # of the rows
+    feedback: Array | None = None  # of a free run: [input, past output], typed as the data
+
+
+class Residuals(NamedTuple):
+    """What planning must know of a source other than ``values``."""
+
+    source: Source
+    per_row: int  # targets that have a weight in some row
+    past_outputs: int = 0  # that a free run feeds back
 
 
 class Layout(NamedTuple):
@@ -211,7 +254,7 @@ class Problem:
     settings: Array  # one SETTINGS record
     layout: Layout
     train: PackedRows
-    validation: PackedRows | None  # with the same columns
+    validation: PackedRows | None  # with the same columns and feedback
 
     def __post_init__(self) -> None:
         cross_entropy = self.loss == Loss.cross_entropy
@@ -221,10 +264,12 @@ class Problem:
             self.train.columns.weight_step or self.settings["method"] == Method.lm
         ):
             raise ValueError("lm, and a weight for each target cell, need the squared loss")
+        if cross_entropy and self.train.columns.source != Source.values:
+            raise ValueError("slopes and free runs need the squared loss")
 
     def loss_scale(self, rows: PackedRows) -> float:
         """What turns a misfit on these rows into a loss."""
-        per_row = {Loss.squared: 2 / self.shape.sizes[-1], Loss.cross_entropy: 1}[self.loss]
+        per_row = {Loss.squared: 2 / rows.columns.target_count, Loss.cross_entropy: 1}[self.loss]
         return per_row / rows.total_weight
 
 
@@ -287,7 +332,15 @@ Predictor = Callable[[Array, Array, Array | None], bool]
 class Kernel(Protocol):
     name: str
 
-    def layout(self, shape: Shape, settings: Array, rows: int, starts: int, dtype: Any) -> Layout:
+    def layout(
+        self,
+        shape: Shape,
+        settings: Array,
+        rows: int,
+        starts: int,
+        dtype: Any,
+        residuals: Residuals | None = None,
+    ) -> Layout:
         """Plan a problem, and load whatever code it needs."""
 
     def advance(

@@ -4,21 +4,35 @@ from __future__ import annotations
 
 from itertools import pairwise
 
-from bpfast.kernels.contract import LBFGS_PAIRS, Layout, Method, Shape
+from bpfast.kernels.contract import LBFGS_PAIRS, Layout, Method, Residuals, Shape, Source
 from bpfast.utils.arrays import Array, divide_up
 
 SLICE_COST = 2e7  # register operations in a call: about 5 ms
 CACHE_BYTES = 2**20
 BLOCK_PACKS = 24
+ROW_CALLS_COST = 500  # sources of residuals call their small products for each pack of rows
 NARROW_NET = 64  # inputs and units: a block of twice the rows still stays well inside the cache
 
 
-def prefers_dual(shape: Shape, rows: int) -> bool:
-    return rows * shape.sizes[-1] < shape.weights
+def residual_count(shape: Shape, rows: int, residuals: Residuals | None = None) -> int:
+    return rows * (residuals.per_row if residuals else shape.sizes[-1])
 
 
-def pass_cost(shape: Shape) -> float:
+def system_order(shape: Shape, rows: int, residuals: Residuals | None = None) -> int:
+    """Of the matrix that Levenberg-Marquardt factorises."""
+    return min(shape.weights, residual_count(shape, rows, residuals))
+
+
+def prefers_dual(shape: Shape, rows: int, residuals: Residuals | None = None) -> bool:
+    return residual_count(shape, rows, residuals) < shape.weights
+
+
+def pass_cost(shape: Shape, residuals: Residuals | None = None) -> float:
     """Multiply-adds for one row's forward and backward pass."""
+    if residuals:
+        # Rows of J are written out, and a load or store takes as long as a multiply-add.
+        forming = residuals.per_row * shape.weights * (10 + 2 * residuals.past_outputs)
+        return 3 * pass_cost(shape) + forming + ROW_CALLS_COST
     # No deltas pass back through the first layer or the direct links.
     inner_weights = shape.first_weights[-1] - shape.first_weights[1]
     return 2 * shape.weights + inner_weights + shape.activation.cost * sum(shape.sizes[1:])
@@ -30,23 +44,27 @@ def normal_entries(shape: Shape) -> float:
     return within + (shape.weights**2 - sum((u * n) ** 2 for u, n in shape.matrix_sizes)) / 2
 
 
-def epoch_cost(shape: Shape, settings: Array, rows: int) -> float:
+def epoch_cost(
+    shape: Shape, settings: Array, rows: int, residuals: Residuals | None = None
+) -> float:
     """Roughly the multiply-adds in one epoch of one start."""
     method, batch = settings["method"], int(settings["batch_size"])
-    one_pass = rows * pass_cost(shape)
+    one_pass = rows * pass_cost(shape, residuals)
     if method == Method.lbfgs:
         return 1.3 * one_pass + 8 * LBFGS_PAIRS * shape.weights
     if method != Method.lm:
         updates = divide_up(rows, batch) if batch else 1
         return one_pass + updates * (shape.weights * (24 if method == Method.adam else 3) + 400)
-    residuals = rows * shape.sizes[-1]
-    if prefers_dual(shape, rows):
+    count, order = residual_count(shape, rows, residuals), system_order(shape, rows, residuals)
+    if residuals:  # J is formed once, and trial steps need no derivatives
+        building, passes = 0.6 * order * count * shape.weights, 1.5
+    elif prefers_dual(shape, rows):
         units = sum(units for units, _ in shape.matrix_sizes)
-        order, building = residuals, residuals**2 * (units + 4.0)
+        building, passes = count**2 * (units + 4.0), 2.5
     else:
-        order, building = shape.weights, 1.2 * rows * normal_entries(shape)
+        building, passes = 1.2 * rows * normal_entries(shape), 2.5
     factorisations = 3.3 if settings["bayesian"] else 1.3
-    return building + factorisations * (order**3 / 5 + 30 * order**2) + 2.5 * one_pass
+    return building + factorisations * (order**3 / 5 + 30 * order**2) + passes * one_pass
 
 
 def gradient_costs(inputs: int, units: int, rows: int, lanes: int) -> tuple[float, float]:
@@ -64,10 +82,12 @@ def prefers_turned(inputs: int, units: int, rows: int, lanes: int) -> bool:
     return by_inputs < by_rows
 
 
-def cost_across_rows(shape: Shape, settings: Array, rows: int, lanes: int) -> float:
+def cost_across_rows(
+    shape: Shape, settings: Array, rows: int, lanes: int, residuals: Residuals | None = None
+) -> float:
     """Register operations in one start's epoch when the lanes hold rows."""
-    batch, work = int(settings["batch_size"]) or rows, epoch_cost(shape, settings, rows)
-    if batch == 1 < rows:  # the lanes run along each unit's weights
+    batch, work = int(settings["batch_size"]) or rows, epoch_cost(shape, settings, rows, residuals)
+    if batch == 1 < rows and not residuals:  # the lanes run along each unit's weights
         return work / lanes + rows * (6 * sum(units for units, _ in shape.matrix_sizes) + 400)
     spare_rows = divide_up(batch, lanes) * lanes / batch - 1
     overhead = 300 + sum(
@@ -82,30 +102,46 @@ def cost_across_rows(shape: Shape, settings: Array, rows: int, lanes: int) -> fl
     if batch < rows:
         overhead += rows * (shape.sizes[0] + 3) * 5 / lanes  # gathering the batch's rows
     if settings["method"] == Method.lm:
-        order = min(shape.weights, rows * shape.sizes[-1])
+        order = system_order(shape, rows, residuals)
         return work * (1 + spare_rows) / lanes + overhead + 200 * order + 4 * order**2
-    return (work + spare_rows * rows * pass_cost(shape)) / lanes + overhead
+    return (work + spare_rows * rows * pass_cost(shape, residuals)) / lanes + overhead
 
 
-def prefers_starts(shape: Shape, settings: Array, rows: int, starts: int, lanes: int) -> bool:
+def prefers_starts(
+    shape: Shape,
+    settings: Array,
+    rows: int,
+    starts: int,
+    lanes: int,
+    residuals: Residuals | None = None,
+) -> bool:
     """One start per lane wastes nothing on short tables, but needs starts to fill the lanes and
     multiplies the memory in use. The layout cannot depend on the threads, so it assumes that a
     lone pack leaves a second one idle."""
     cells = 3 * shape.weights
     if settings["method"] == Method.lm:
-        cells = 2 * min(shape.weights, rows * shape.sizes[-1]) ** 2
+        cells = 2 * system_order(shape, rows, residuals) ** 2
     cache_penalty = 1.5 if cells * 64 > CACHE_BYTES else 1.05
-    by_starts = max(divide_up(starts, lanes), 2) * epoch_cost(shape, settings, rows) * cache_penalty
-    return by_starts < max(starts, 2) * cost_across_rows(shape, settings, rows, lanes)
+    by_start = epoch_cost(shape, settings, rows, residuals) * cache_penalty
+    by_starts = max(divide_up(starts, lanes), 2) * by_start
+    return by_starts < max(starts, 2) * cost_across_rows(shape, settings, rows, lanes, residuals)
 
 
-def simd_layout(shape: Shape, settings: Array, rows: int, starts: int, lanes: int) -> Layout:
+def simd_layout(
+    shape: Shape,
+    settings: Array,
+    rows: int,
+    starts: int,
+    lanes: int,
+    residuals: Residuals | None = None,
+) -> Layout:
     lm = bool(settings["method"] == Method.lm)
-    across_starts = prefers_starts(shape, settings, rows, starts, lanes)
+    in_sequence = residuals is not None and residuals.source == Source.free_run
+    across_starts = in_sequence or prefers_starts(shape, settings, rows, starts, lanes, residuals)
     if across_starts:
-        pack_rows, cost = 1, epoch_cost(shape, settings, rows)
+        pack_rows, cost = 1, epoch_cost(shape, settings, rows, residuals)
     else:
-        pack_rows, cost = lanes, cost_across_rows(shape, settings, rows, lanes)
+        pack_rows, cost = lanes, cost_across_rows(shape, settings, rows, lanes, residuals)
     packs = divide_up(rows, pack_rows)
     # Multiples of 12 fill the product's tiles. J'J sums its lanes once a block, so takes more.
     if lm:
@@ -114,7 +150,7 @@ def simd_layout(shape: Shape, settings: Array, rows: int, starts: int, lanes: in
         block = BLOCK_PACKS * (2 if sum(shape.sizes) <= NARROW_NET else 1)
         block = packs if 3 * packs <= 4 * block else block
     slice_epochs = max(1, int(SLICE_COST * (6 if lm else 1) / cost))
-    dual = lm and prefers_dual(shape, rows)
+    dual = lm and prefers_dual(shape, rows, residuals)
     batch = int(settings["batch_size"]) or rows
     turned = tuple(
         not across_starts and units > 1 and prefers_turned(inputs, units, batch, lanes)

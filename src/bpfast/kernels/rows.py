@@ -14,7 +14,9 @@ from bpfast.kernels.contract import (
     Method,
     PackedRows,
     Problem,
+    Residuals,
     Shape,
+    Source,
 )
 from bpfast.utils.arrays import Array, divide_up, row_chunks
 
@@ -22,8 +24,15 @@ from bpfast.utils.arrays import Array, divide_up, row_chunks
 class Rows:
     """Scaled rows, or a choice among them. They are packed on demand, once for all problems."""
 
-    def __init__(self, matrix: Array, columns: ColumnOffsets, chosen: Array | None = None) -> None:
+    def __init__(
+        self,
+        matrix: Array,
+        columns: ColumnOffsets,
+        chosen: Array | None = None,
+        feedback: Array | None = None,
+    ) -> None:
         self._source, self.columns, self._chosen = matrix, columns, chosen
+        self.feedback = feedback  # of a free run
         self._packed: dict[tuple[int, Any], PackedRows] = {}
         self._matrices: dict[Any, Array] = {}
 
@@ -32,9 +41,18 @@ class Rows:
         """Rows whose ``x``, ``y`` and ``cell_weights`` are still to be filled."""
         return cls(np.ones((rows, columns.width), dtype), columns)
 
+    def with_slopes(self, slopes: Array, weights: Array) -> Rows:
+        """A copy that also has these targets and their weights, ``[row, output, input]``. A slope
+        whose weight is zero may be NaN."""
+        columns = ColumnOffsets.of(self.columns.one, self.columns.outputs, source=Source.slopes)
+        rows = Rows.blank(len(self), columns, self._source.dtype)
+        rows.x[:], rows.y[:], rows.cell_weights[:] = self.x, self.y, self.cell_weights
+        rows.slopes[:], rows.slope_weights[:] = np.where(weights > 0, slopes, 0), weights
+        return rows
+
     def take(self, places: Array | slice) -> Rows:
         """Nothing is copied until it is asked for, and then only in that form."""
-        return Rows(self._source, self.columns, self.numbers[places])
+        return Rows(self._source, self.columns, self.numbers[places], self.feedback)
 
     def __len__(self) -> int:
         return len(self._source if self._chosen is None else self._chosen)
@@ -60,12 +78,35 @@ class Rows:
 
     @property
     def y(self) -> Array:
-        return self.matrix[:, self.columns.targets : self.columns.weights]
+        return self.matrix[:, self.columns.targets :][:, : self.columns.outputs]
 
     @property
     def cell_weights(self) -> Array:
         """``[row, output]``, or ``[row, 1]`` if a row's targets share one weight."""
-        return self.matrix[:, self.columns.weights :]
+        return self.matrix[:, self.columns.weights :][:, : self.columns.outputs]
+
+    @property
+    def slopes(self) -> Array:
+        """``[row, output, input]``, in rows that have slopes."""
+        return self._by_slope(self.columns.targets)
+
+    @property
+    def slope_weights(self) -> Array:
+        return self._by_slope(self.columns.weights)
+
+    def _by_slope(self, first: int) -> Array:
+        outputs, end = self.columns.outputs, first + self.columns.target_count
+        return self.matrix[:, first + outputs : end].reshape(len(self), outputs, self.columns.one)
+
+    @property
+    def residuals(self) -> Residuals | None:
+        """For planning; None where the targets are the net's own outputs."""
+        columns = self.columns
+        if columns.source == Source.values:
+            return None
+        unknown = np.sum(~self.matrix[:, columns.weights :].any(axis=0))
+        past = 0 if self.feedback is None else self.feedback.shape[1]
+        return Residuals(columns.source, columns.target_count - int(unknown), past)
 
     @property
     def weight(self) -> Array:
@@ -81,7 +122,8 @@ class Rows:
         if key not in self._packed:
             weights = self._read(slice(None), slice(self.columns.weights, None)).astype(dtype)
             total = float(weights.sum(dtype=np.float64)) / weights.shape[1]
-            self._packed[key] = PackedRows(self._pack(*key), self.columns, len(self), total)
+            links = None if self.feedback is None else np.ascontiguousarray(self.feedback, dtype)
+            self._packed[key] = PackedRows(self._pack(*key), self.columns, len(self), total, links)
         return self._packed[key]
 
     def forget_packed(self) -> None:
@@ -122,7 +164,9 @@ def make_problem(
     starts: int,
     dtype: Any,
 ) -> Problem:
-    layout = kernel.layout(shape, settings, len(train), starts, dtype)
+    if train.columns.source == Source.free_run and settings["batch_size"]:
+        raise ValueError("a free run takes no mini-batches")
+    layout = kernel.layout(shape, settings, len(train), starts, dtype, train.residuals)
     # A mini-batch picks single rows, and a lone pass does not repay a packed copy.
     lone_pass = settings["epochs"] == 0 and settings["method"] != Method.lm
     table = train.packed(1 if settings["batch_size"] or lone_pass else layout.pack_rows, dtype)

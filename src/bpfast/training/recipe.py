@@ -8,7 +8,7 @@ import numpy as np
 
 from bpfast.kernels.activations import Activation
 from bpfast.kernels.contract import Loss, Method, Shape
-from bpfast.kernels.numpy_kernel.network import curvature_traces
+from bpfast.kernels.numpy_kernel.residuals import curvature_traces
 from bpfast.kernels.rows import Rows, make_settings
 from bpfast.training.options import Options
 from bpfast.training.streams import MAX_ORDER_ENTRIES
@@ -138,7 +138,7 @@ def stable_rate(recipe: Recipe, rows: Rows, probes: Array) -> float:
     even = slice(None, None, -(-len(rows) // RATE_ROWS))
     with np.errstate(all="ignore"):
         typical = np.average(
-            curvature_traces(recipe.shape, probes, rows.matrix[even]).mean(axis=0),
+            curvature_traces(recipe.shape, probes, rows.take(even)).mean(axis=0),
             weights=rows.weight[even],
         )
         if not 0 < recipe.batch_size < len(rows):
@@ -146,7 +146,7 @@ def stable_rate(recipe: Recipe, rows: Rows, probes: Array) -> float:
         # A batch may hold the row that lies furthest out, and momentum adds up batches' noise.
         furthest = np.argmax(np.einsum("rc,rc->r", rows.x, rows.x) * rows.weight)
         worst = (
-            curvature_traces(recipe.shape, probes, rows.matrix[[furthest]]).max()
+            curvature_traces(recipe.shape, probes, rows.take(np.array([furthest]))).max()
             * rows.weight[furthest]
         )
         curvature = recipe.batch_size * typical * rows.weight.mean() + 2 * worst + recipe.decay

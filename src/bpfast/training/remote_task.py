@@ -6,6 +6,7 @@ import os
 import pickle
 import time
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ class TaskInput(NamedTuple):
     backend: str
     recipe: Recipe
     columns: ColumnOffsets
+    feedback: Array | None
     train: Array
     validation: Array | None
     starts: int
@@ -59,6 +61,7 @@ def _task_input(block: Block) -> TaskInput:
         trainer.kernel.name,
         trainer.recipe,
         trainer.train.columns,
+        trainer.train.feedback,
         trainer.train.matrix_as(dtype),
         None if trainer.validation is None else trainer.validation.matrix_as(dtype),
         trainer.starts,
@@ -80,11 +83,12 @@ def train_blocks(packed: bytes, seconds: float) -> list[TaskResult]:
 
 
 def _train(piece: TaskInput, scheduler: Scheduler) -> TaskResult:
+    rows = partial(Rows, columns=piece.columns, feedback=piece.feedback)
     trainer = Trainer(
         load_kernel(piece.backend),
         piece.recipe,
-        Rows(piece.train, piece.columns),
-        None if piece.validation is None else Rows(piece.validation, piece.columns),
+        rows(piece.train),
+        None if piece.validation is None else rows(piece.validation),
         piece.starts,
         piece.seed,
     )

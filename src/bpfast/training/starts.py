@@ -12,6 +12,7 @@ from bpfast.kernels.contract import (
     Kernel,
     Method,
     Problem,
+    Source,
     State,
     Status,
     memory_vectors,
@@ -21,6 +22,7 @@ from bpfast.kernels.rows import Rows, make_problem
 from bpfast.training.recipe import Recipe
 from bpfast.training.streams import RowOrders
 from bpfast.utils.arrays import Array
+from bpfast.utils.errors import InputError, Option
 
 HISTORY_ENTRIES = 2**22  # for all starts together
 LONGEST_HISTORY = 5001
@@ -55,7 +57,7 @@ class Trainer:
         self.problem: Problem = make_problem(
             kernel, recipe.shape, recipe.loss, settings, train, validation, starts, recipe.dtype
         )
-        self.epoch_cost = epoch_cost(recipe.shape, settings, len(train))
+        self.epoch_cost = epoch_cost(recipe.shape, settings, len(train), train.residuals)
         self.check_every = int(settings["check_every"])
         self.orders = RowOrders(seed, len(train)) if settings["batch_size"] else None
         self.slots = MEMORY + memory_vectors(settings)
@@ -75,6 +77,8 @@ class StartGroup:
         noise: Array | None = None,
         decay_factors: Array | None = None,
     ) -> None:
+        if noise is not None and trainer.train.columns.source != Source.values:
+            raise InputError(Option("target_noise"), " cannot be used with derivatives as targets")
         self.trainer, self.ids = trainer, ids
         recipe, count = trainer.recipe, len(ids)
         records = np.zeros(count, START)

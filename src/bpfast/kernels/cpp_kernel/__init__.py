@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy._core._multiarray_umath import __cpu_features__ as cpu  # type: ignore[import-not-found]
 
-from bpfast.kernels.contract import Committee, Kernel, Layout, Predictor, Shape
+from bpfast.kernels.contract import Committee, Kernel, Layout, Predictor, Residuals, Shape
 from bpfast.kernels.planning import simd_layout
 from bpfast.utils.arrays import Array
 
@@ -38,8 +38,16 @@ class CppKernel:
         self._predictor = core.Predictor
         self._lanes = {np.dtype(name): count for name, count in core.lanes.items()}
 
-    def layout(self, shape: Shape, settings: Array, rows: int, starts: int, dtype: Any) -> Layout:
-        return simd_layout(shape, settings, rows, starts, self._lanes[np.dtype(dtype)])
+    def layout(
+        self,
+        shape: Shape,
+        settings: Array,
+        rows: int,
+        starts: int,
+        dtype: Any,
+        residuals: Residuals | None = None,
+    ) -> Layout:
+        return simd_layout(shape, settings, rows, starts, self._lanes[np.dtype(dtype)], residuals)
 
     def predictor(self, committee: Committee) -> Predictor:
         return self._predictor(committee).fill

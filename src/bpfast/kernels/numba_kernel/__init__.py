@@ -18,7 +18,9 @@ from bpfast.kernels.contract import (
     Method,
     Predictor,
     Problem,
+    Residuals,
     Shape,
+    Source,
     State,
 )
 from bpfast.kernels.numba_kernel.linking import link
@@ -29,21 +31,38 @@ from bpfast.utils.arrays import Array
 # The modules that each entry point needs, callees first.
 FORWARD = "product cells activation network"
 TRAINING = f"{FORWARD} gradient misfit start_pack"
-OPTIMISERS = {
-    Method.lbfgs: "lbfgs",
-    Method.lm: "cholesky jacobian_factors primal_system dual_system levenberg_marquardt",
-}
+OPTIMISERS = {Method.lbfgs: "lbfgs", Method.lm: "cholesky levenberg_marquardt"}
+FACTORED_SYSTEMS = "jacobian_factors primal_system dual_system"
+SOURCES = {Source.slopes: "slope_residuals", Source.free_run: "free_run_residuals"}
 
 
 @cache
-def _entry(modules: str, dtype: str) -> Callable[[int], None]:
-    compiled = link([import_module(f"{__name__}.{name}") for name in modules.split()], dtype)
-    return ctypes.CFUNCTYPE(None, ctypes.c_void_p)(compiled.address)
+def _linked(modules: str, dtype: str) -> dict[str, int]:
+    return link([import_module(f"{__name__}.{name}") for name in modules.split()], dtype)
 
 
-def _trainer(settings: Array, dtype: Any) -> Callable[[int], None]:
-    optimiser = OPTIMISERS.get(Method(int(settings["method"])), "lone_row first_order")
-    return _entry(f"{TRAINING} {optimiser}", np.dtype(dtype).name)
+def _entry(address: int) -> Callable[[int], None]:
+    """Calling it releases the GIL."""
+    return ctypes.CFUNCTYPE(None, ctypes.c_void_p)(address)
+
+
+def _trainer(
+    settings: Array, source: Source, dual: bool, dtype: Any
+) -> tuple[Callable[[int], None], dict[str, int]]:
+    """The entry point, and the address for each hook that it calls."""
+    method = Method(int(settings["method"]))
+    optimiser = OPTIMISERS.get(method, "lone_row first_order")
+    modules, hooks = [TRAINING, optimiser], {}
+    if source in SOURCES:
+        modules.append(f"derivatives residuals {SOURCES[source]}")
+        hooks["add_residuals"] = SOURCES[source]
+    if method == Method.lm:
+        system = "formed_system" if hooks else "dual_system" if dual else "primal_system"
+        modules.append(system if hooks else FACTORED_SYSTEMS)
+        hooks |= {"linearise": system, "solve": system}
+    routines = _linked(" ".join(modules), np.dtype(dtype).name)
+    addresses = {name: routines[f"{module}.{name}"] for name, module in hooks.items()}
+    return _entry(routines[f"{optimiser.split()[-1]}.advance"]), addresses
 
 
 class NumbaKernel:
@@ -52,9 +71,19 @@ class NumbaKernel:
     def __init__(self) -> None:
         self._thread = local()  # each thread keeps the workspace of the problem it last ran
 
-    def layout(self, shape: Shape, settings: Array, rows: int, starts: int, dtype: Any) -> Layout:
-        _trainer(settings, dtype)  # compiled here, in the caller's thread, which hears Ctrl-C
-        return simd_layout(shape, settings, rows, starts, lane_count(dtype))
+    def layout(
+        self,
+        shape: Shape,
+        settings: Array,
+        rows: int,
+        starts: int,
+        dtype: Any,
+        residuals: Residuals | None = None,
+    ) -> Layout:
+        layout = simd_layout(shape, settings, rows, starts, lane_count(dtype), residuals)
+        # Compiled here, in the caller's thread, which hears Ctrl-C.
+        _trainer(settings, residuals.source if residuals else Source.values, layout.dual, dtype)
+        return layout
 
     def advance(
         self,
@@ -67,10 +96,10 @@ class NumbaKernel:
     ) -> None:
         mine = self._thread
         if getattr(mine, "problem", None) is not problem:
-            mine.work, mine.run = (
-                for_training(problem),
-                _trainer(problem.settings, state.vectors.dtype),
-            )
+            source, dual = problem.train.columns.source, problem.layout.dual
+            mine.run, hooks = _trainer(problem.settings, source, dual, state.vectors.dtype)
+            mine.work = for_training(problem)
+            mine.work.set(**hooks)
             mine.problem = problem
         mine.work.set(
             state_starts=state.starts,
@@ -91,7 +120,7 @@ class NumbaKernel:
         mine.run(mine.work.address)
 
     def predictor(self, committee: Committee) -> Predictor:
-        run, mine = _entry(f"{FORWARD} committee", "float64"), local()
+        run, mine = _entry(_linked(f"{FORWARD} committee", "float64")["committee.predict"]), local()
 
         def predict(x: Array, y: Array, dy_dx: Array | None) -> bool:
             if not hasattr(mine, "members"):

@@ -50,6 +50,8 @@ class Formula(NamedTuple):
     times_slope: Callable[[Pack, Pack], Pack] | None = None
     # The same from (delta, a, delta * a), where that saves a multiplication.
     times_slope_given: Callable[[Pack, Pack, Pack], Pack] | None = None
+    # The second derivative, from (a, slope).
+    curvature: Callable[[Pack, Pack], Pack] = lambda a, slope: 0.0 * slope
 
     @property
     def keeps_slope(self) -> bool:
@@ -83,18 +85,20 @@ FORMULAS = {
         _tanh,
         lambda delta, a: delta * ((1.0 + a) * (1.0 - a)),
         lambda delta, a, delta_a: mul_sub(delta_a, a, delta),
+        lambda a, slope: -2.0 * a * slope,
     ),
     Activation.logistic: Formula(
         _logistic,
         lambda delta, a: delta * (a * (1.0 - a)),
         lambda delta, a, delta_a: mul_sub(delta_a, a, delta_a),
+        lambda a, slope: (1.0 - 2.0 * a) * slope,
     ),
     Activation.relu: Formula(
         lambda x: at_least(x, 0.0), lambda delta, a: if_positive(a, delta, 0.0)
     ),
     Activation.softmax: _LINEAR,  # it mixes a layer's units, so softmax() applies it afterwards
-    Activation.softplus: Formula(_softplus),
-    Activation.sin: Formula(sine_and_cosine),
+    Activation.softplus: Formula(_softplus, curvature=lambda a, slope: slope * (1.0 - slope)),
+    Activation.sin: Formula(sine_and_cosine, curvature=lambda a, slope: 0.0 - a),
 }
 SOFTMAX = int(Activation.softmax)
 
@@ -168,6 +172,19 @@ def _times_slopes(
     formula: Formula, out: _Place, delta: _Place, value: _Place, slope: _Place
 ) -> None:
     out.store(_times_slope(formula, delta.load(), value, slope))
+
+
+@_loop
+def complete_slopes(formula: Formula, value: _Place, slope: _Place) -> None:
+    """Stores the slopes that ``activate`` does not keep."""
+    if formula.times_slope:
+        one = Traced(value.builder, value.pack, value.pack.llvm([1.0] * value.pack.lanes))
+        slope.store(formula.times_slope(one, value.load()))
+
+
+@_loop
+def find_curvatures(formula: Formula, out: _Place, value: _Place, slope: _Place) -> None:
+    out.store(formula.curvature(value.load(), slope.load()))
 
 
 @_loop

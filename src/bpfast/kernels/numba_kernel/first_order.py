@@ -120,7 +120,7 @@ def _step(work: Work, epoch: int, order: int) -> bool:
         rows = min(batch, train.rows - first)
         if raised(work.cancel):
             return False
-        if rows == 1 and work.pack_starts == 1:
+        if rows == 1 and work.pack_starts == 1 and not work.source:
             measure_lone_row(work, order + first)
         elif not measure(work, train, order + first, rows, work.vectors, True, work.noisy):
             return False

@@ -67,7 +67,7 @@ def _search_line(work: Work) -> bool:
         for s in range(work.pack_starts):
             work.cell[s] = length[s]
         add_scaled(work.trial, work.vectors, cell(work, work.cell), work.direction, size)
-        if not try_weights(work):
+        if not try_weights(work, True):
             return False
         objective_gradient(work, work.trial_slope, work.trial)
         descent_there = dot(work, work.trial_slope, work.direction, size)

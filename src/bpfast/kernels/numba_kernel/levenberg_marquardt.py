@@ -1,6 +1,6 @@
 """Levenberg-Marquardt, with the weight decay fixed or re-estimated by MacKay's rule.
 
-Both systems solve (J'J + c F) d = g, where the diagonal matrix F holds the decay factors. Their
+All systems solve (J'J + c F) d = g, where the diagonal matrix F holds the decay factors. Their
 Cholesky matrix is that of the weights rescaled by sqrt(F), whose prior is the same for all, so
 MacKay's rule needs no change.
 """
@@ -9,9 +9,9 @@ from __future__ import annotations
 
 import math
 
-from bpfast.kernels.numba_kernel import cholesky, dual_system, primal_system
+from bpfast.kernels.numba_kernel import cholesky
 from bpfast.kernels.numba_kernel.cells import add_scaled, copy, dot
-from bpfast.kernels.numba_kernel.linking import routine
+from bpfast.kernels.numba_kernel.linking import hook, routine
 from bpfast.kernels.numba_kernel.records import Work
 from bpfast.kernels.numba_kernel.start_pack import (
     CONVERGED,
@@ -23,7 +23,18 @@ from bpfast.kernels.numba_kernel.start_pack import (
     squared_norm,
     try_weights,
 )
-from bpfast.kernels.numba_kernel.vectors import filled, lane
+from bpfast.kernels.numba_kernel.vectors import Reals, filled, lane
+
+
+@hook
+def linearise(work: Work) -> bool:
+    """Builds the system's matrix at the current weights. Returns false if it was cancelled."""
+    raise NotImplementedError
+
+
+@hook
+def solve(work: Work, gradient: Reals, out: Reals) -> None:
+    """With the matrix as it was last factorised."""
 
 
 @routine
@@ -32,7 +43,7 @@ def _estimate_decay(work: Work) -> bool:
     if not cholesky.factor(work) or not cholesky.inverse_trace(work):
         return False
     norms = squared_norm(work, work.vectors)
-    residuals = work.train.total_weight * work.outputs
+    residuals = work.train.total_weight * work.target_count
     for s in range(work.pack_starts):
         start = work.starts[s]
         if start.status != RUNNING:
@@ -63,12 +74,9 @@ def _search_damping(work: Work) -> bool:
             work.cell[s] = work.starts[s].decay + work.starts[s].damping
         if not cholesky.factor(work):
             return False
-        if work.dual:
-            dual_system.solve(work, work.slope, uphill)
-        else:
-            primal_system.solve(work, work.slope, uphill)
+        solve(work, work.slope, uphill)
         add_scaled(work.trial, work.vectors, filled(work, -1.0), uphill, size)
-        if not try_weights(work):
+        if not try_weights(work, work.source == 0):  # else linearising finds the gradient
             return False
         along, length = dot(work, uphill, work.slope, size), squared_norm(work, uphill)
         growth, retrying = growth * 2, False
@@ -88,7 +96,7 @@ def _search_damping(work: Work) -> bool:
 
 @routine
 def _step(work: Work, epoch: int, order: int) -> bool:
-    if not (dual_system.linearise(work) if work.dual else primal_system.linearise(work)):
+    if not linearise(work):
         return False
     if work.settings.bayesian and not _estimate_decay(work):
         return False

@@ -2,7 +2,8 @@
 
 Numba optimises a callee again inside each of its callers, which would multiply the wait on the
 first call. So the larger functions are *routines*: compiled and cached once, and called through
-a symbol, as between C files. Small functions are *helpers*, and are inlined.
+a symbol, as between C files. Small functions are *helpers*, and are inlined. Where one of
+several routines may serve, the caller goes through a *hook*, and only the one in use is compiled.
 """
 
 from __future__ import annotations
@@ -51,15 +52,33 @@ def routine(function: Any) -> Any:
     return function
 
 
-def link(modules: list[ModuleType], dtype: str) -> Any:
-    """Load these modules' routines, callees first, and return the last one. Calling it releases
-    the GIL."""
+def hook(function: Any) -> Any:
+    """Declares the signature of a call to the routine whose address is in the workspace's field of
+    the same name."""
+
+    def emit(context: Any, builder: Any, sig: Any, values: Any) -> Any:
+        work, result = sig.args[0], context.get_value_type(sig.return_type)
+        address = context.get_getattr(work, function.__name__)(
+            context, builder, work, values[0], function.__name__
+        )
+        kind = ir.FunctionType(result, [value.type for value in values])
+        return builder.call(builder.inttoptr(address, kind.as_pointer()), values)
+
+    define(function, lambda work, *_: _signature(function, str(work.real)), emit)
+    return function
+
+
+def link(modules: list[ModuleType], dtype: str) -> dict[str, int]:
+    """Load these modules' routines, callees first. Returns their addresses by "module.name"."""
     functions = [function for module in modules for function in _routines[module.__name__]]
     with _lock:
         for function in functions:
             if (function, dtype) not in _compiled:
                 _compiled[function, dtype] = _compile(function, dtype)
-    return _compiled[functions[-1], dtype]
+    return {
+        f"{f.__module__.rpartition('.')[2]}.{f.__name__}": _compiled[f, dtype].address
+        for f in functions
+    }
 
 
 def _compile(function: Any, dtype: str) -> Any:

@@ -8,8 +8,8 @@ from bpfast.kernels.contract import GRADIENT, Loss
 from bpfast.kernels.numba_kernel.activation import softmax, times_slopes
 from bpfast.kernels.numba_kernel.cells import copy, datum, packs, total
 from bpfast.kernels.numba_kernel.gradient import add_block, finish
-from bpfast.kernels.numba_kernel.linking import helper, routine
-from bpfast.kernels.numba_kernel.network import forward, kept_slopes, values
+from bpfast.kernels.numba_kernel.linking import helper, hook, routine
+from bpfast.kernels.numba_kernel.network import forward, kept_slopes, total_sums, values
 from bpfast.kernels.numba_kernel.product import ADD, ASSIGN
 from bpfast.kernels.numba_kernel.records import TableRecord, Work
 from bpfast.kernels.numba_kernel.vectors import (
@@ -27,6 +27,15 @@ from bpfast.kernels.numba_kernel.vectors import (
 
 IN_ORDER = -1  # in place of an offset into the row orders
 SQUARED, CROSS_ENTROPY = int(Loss.squared), int(Loss.cross_entropy)
+FIND_MISFIT, FIND_GRADIENT, FIND_JACOBIAN = range(3)  # each includes those before it
+
+
+@hook
+def add_residuals(
+    work: Work, weights: Reals, block: Reals, count: int, first: bool, find: int
+) -> None:
+    """Where ``work.source`` is not the net's own outputs: adds ``count`` packs of rows to
+    ``work.misfit``, and their gradient to ``work.sums``. The ``first`` block begins a pass."""
 
 
 @helper
@@ -151,14 +160,20 @@ def measure(
         if order != IN_ORDER or not table.in_packs:
             _gather(work, table, order, first, here)
             block = work.gathered
-        forward(work, weights, block, work.columns, packs(work, here))
-        if noisy:
-            subtract_noise(work, order, first, here)
-        add_losses(work, noisy)
-        if with_gradient:
-            add_block(work, weights, here, sums, ADD if first else ASSIGN)
+        if work.source:
+            find = FIND_GRADIENT if with_gradient else FIND_MISFIT
+            add_residuals(work, weights, block, packs(work, here), first == 0, find)
+        else:
+            forward(work, weights, block, work.columns, packs(work, here))
+            if noisy:
+                subtract_noise(work, order, first, here)
+            add_losses(work, noisy)
+            if with_gradient:
+                add_block(work, weights, here, sums, ADD if first else ASSIGN)
         first += here
-    if with_gradient and work.pack_starts == 1:
+    if with_gradient and work.source:
+        total_sums(work, work.sums, gradient, work.weight_count)
+    elif with_gradient and work.pack_starts == 1:
         finish(work, gradient)
     return True
 

@@ -143,7 +143,7 @@ def linearise(work: Work) -> bool:
     return True
 
 
-@helper
+@routine
 def solve(work: Work, gradient: Reals, out: Reals) -> None:
     copy(work, out, gradient, work.size)
     multiply(work, out, out, work.scales, work.size * work.has_factors, False)

@@ -78,9 +78,9 @@ def note_objective(work: Work) -> None:
 
 
 @routine
-def try_weights(work: Work) -> bool:
-    """Measures ``work.trial``, with its gradient, and how far it lowers ``work.objective``."""
-    if raised(work.cancel) or not measure_training(work, work.trial, True):
+def try_weights(work: Work, with_gradient: bool) -> bool:
+    """Measures ``work.trial``, and how far it lowers ``work.objective``."""
+    if raised(work.cancel) or not measure_training(work, work.trial, with_gradient):
         return False
     norm = squared_norm(work, work.trial)
     for s in range(work.pack_starts):

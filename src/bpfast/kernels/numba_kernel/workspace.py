@@ -18,11 +18,13 @@ from bpfast.kernels.contract import (
     PackedRows,
     Problem,
     Shape,
+    Source,
     memory_vectors,
 )
 from bpfast.kernels.numba_kernel.activation import FORMULAS
+from bpfast.kernels.numba_kernel.formed_system import BLOCK_PACKS, HELD_WEIGHTS
 from bpfast.kernels.numba_kernel.primal_system import HELD_PAIRS, STREAMED_PAIRS, plan_panels
-from bpfast.kernels.numba_kernel.product import TILE_ROWS
+from bpfast.kernels.numba_kernel.product import TILE_COLUMNS, TILE_ROWS
 from bpfast.kernels.numba_kernel.records import LAYER, PER_START, TABLE, WORK
 from bpfast.kernels.numba_kernel.vectors import REGISTER_BYTES
 from bpfast.utils.arrays import Array, divide_up
@@ -46,6 +48,8 @@ def _layers(shape: Shape, lanes: int, block_packs: int) -> Array:
     units_below = np.cumsum([0, *shape.sizes[1:]])[fed]
     layers["values"] = (units_below + fed) * block_packs * lanes
     layers["deltas"] = units_below * shape.sizes[-1] * block_packs * lanes
+    levels = np.cumsum([0, *np.add(shape.sizes, 1)]) * lanes
+    layers["below"], layers["above"] = levels[fed] * (1 - layers["reads_rows"]), levels[fed + 1]
     return layers
 
 
@@ -94,6 +98,8 @@ class Workspace:
             target_column=columns.targets,
             weight_column=columns.weights,
             weight_step=columns.weight_step,
+            target_count=columns.target_count,
+            source=columns.source,
             cell_share=1 / (columns.width - columns.weights),  # a row's weight is its cells' mean
         )
 
@@ -106,6 +112,12 @@ class Workspace:
             elif isinstance(value, Workspace):
                 self._held[name], value = value, value.address
             self._fields[name] = value
+
+    def fill_packs(self, name: str, places: Any, value: float, dtype: Any) -> None:
+        """In a buffer that was allocated, from these offsets in numbers."""
+        memory = self._held[name]
+        numbers = memory[self._fields[name] - memory.ctypes.data :].view(dtype)
+        numbers[np.add.outer(places, np.arange(self.lanes))] = value
 
     def allocate(self, **packs: int) -> None:
         """Zeroed, aligned buffers, with their sizes in packs."""
@@ -151,13 +163,17 @@ def for_training(problem: Problem) -> Workspace:
         decay_factors=vector,
         times_factors=vector,
     )
-    _add_sums(work, layout)
+    formed = problem.train.columns.source != Source.values
+    if formed:
+        _add_source(work, problem)
+    else:
+        _add_sums(work, layout)
     if settings["method"] >= Method.lbfgs:
         work.allocate(
             slope=vector, direction=vector, trial=vector, trial_slope=vector, shares=LBFGS_PAIRS
         )
     if settings["method"] == Method.lm:
-        _add_system(work, problem)
+        (_add_formed_system if formed else _add_factored_system)(work, problem)
     return work
 
 
@@ -181,19 +197,71 @@ def _table(problem: Problem, table: PackedRows | None) -> Array:
     )
 
 
-def _add_system(work: Workspace, problem: Problem) -> None:
+def _add_source(work: Workspace, problem: Problem) -> None:
+    shape, feedback, dtype = problem.shape, problem.train.feedback, problem.train.data.dtype
+    inputs, outputs, width = shape.sizes[0], shape.sizes[-1], sum(shape.sizes) + len(shape.sizes)
+    work.set(array_width=width * work.lanes)
+    work.allocate(
+        unit_values=width,
+        unit_slopes=width,
+        by_values=outputs * width,
+        by_sums=outputs * width,
+        squares=1,
+        sums=shape.weights,
+        jacobian_rows=outputs * shape.weights,
+    )
+    diagonal = (width + 1) * work.lanes  # from one array's own input or output to the next one's
+    ones = (np.cumsum(np.add(shape.sizes, 1)) - 1) * work.lanes
+    work.fill_packs("unit_values", ones, 1, dtype)
+    work.fill_packs("by_values", work.layers["above"][-1] + np.arange(outputs) * diagonal, 1, dtype)
+    if feedback is None:
+        rates = dict.fromkeys(("sum_rates", "value_rates", "delta_rates"), inputs * width)
+        work.allocate(**rates, curvatures=width)
+        work.fill_packs("value_rates", np.arange(inputs) * diagonal, 1, dtype)
+    else:
+        past = feedback.shape[1]
+        work.set(feedback=np.tile(feedback, 2), past_outputs=past)
+        work.allocate(past=past, past_rows=past * shape.weights, by_past=past * outputs)
+
+
+def _add_cholesky(work: Workspace, problem: Problem, order: int) -> int:
+    """Returns the packs in a row: an odd number, which spreads over the cache."""
+    row = divide_up(order, problem.layout.pack_rows) | 1
+    work.set(dual=problem.layout.dual, order=order, stride=row * work.lanes)
+    inverse = order * row * int(problem.settings["bayesian"])
+    work.allocate(matrix=order * row, upper=order * row, inverse=inverse, pivots=row)
+    return row
+
+
+def _add_formed_system(work: Workspace, problem: Problem) -> None:
+    layout, columns, weights = problem.layout, problem.train.columns, problem.shape.weights
+    if layout.dual:
+        weighted = problem.train.data[:, columns.weights :].any(axis=2)
+        count = int(weighted.sum()) * (1 if columns.weight_step else columns.target_count)
+    else:
+        count = BLOCK_PACKS + columns.target_count
+    _add_cholesky(work, problem, count * layout.pack_rows if layout.dual else weights)
+    row, weight_packs = count | 1, divide_up(weights, layout.pack_rows)
+    work.set(formed_stride=row * work.lanes)
+    work.allocate(
+        formed=weight_packs * layout.pack_rows * row,
+        scales=weight_packs + 1,  # a vector, with its padding
+        pair_sums=TILE_COLUMNS * HELD_WEIGHTS,
+        by_residual=row,
+    )
+
+
+def _add_factored_system(work: Workspace, problem: Problem) -> None:
     shape, layout, outputs = problem.shape, problem.layout, problem.shape.sizes[-1]
     count = divide_up(problem.train.rows, layout.pack_rows) if layout.dual else layout.block_packs
     order = outputs * count * layout.pack_rows if layout.dual else shape.weights
-    row = divide_up(order, layout.pack_rows) | 1  # an odd number of packs spreads over the cache
+    row = _add_cholesky(work, problem, order)
     factors = Workspace(shape, problem.train.data.dtype, layout.pack_starts, count)
     factors.set_columns(problem.train.columns)
     factors.allocate(
         deltas=outputs * sum(shape.sizes[1:]) * count, dense_inputs=(shape.sizes[0] + 1) * count
     )
-    work.set(jacobian=factors, dual=layout.dual, order=order, stride=row * work.lanes)
-    inverse = order * row * int(problem.settings["bayesian"])
-    work.allocate(matrix=order * row, upper=order * row, inverse=inverse, pivots=row)
+    work.set(jacobian=factors)
     if layout.dual:
         factors.allocate(sums=shape.weights)
         work.allocate(

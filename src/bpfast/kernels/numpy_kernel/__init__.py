@@ -15,6 +15,7 @@ from bpfast.kernels.contract import (
     Method,
     Predictor,
     Problem,
+    Residuals,
     Shape,
     State,
 )
@@ -31,14 +32,25 @@ STEPS = {Method.lbfgs: lbfgs.step, Method.lm: levenberg_marquardt.step}
 class NumpyKernel:
     name = "numpy"
 
-    def layout(self, shape: Shape, settings: Array, rows: int, starts: int, dtype: Any) -> Layout:
+    def layout(
+        self,
+        shape: Shape,
+        settings: Array,
+        rows: int,
+        starts: int,
+        dtype: Any,
+        residuals: Residuals | None = None,
+    ) -> Layout:
         lm = bool(settings["method"] == Method.lm)
         per_row = shape.weights * shape.sizes[-1] // 8 + 1 if lm else max(shape.sizes[1:])
+        if residuals:  # every pass forms J
+            per_row = shape.weights * residuals.per_row // 8 + 1
         block = min(rows, max(32, BLOCK_VALUES // per_row))
         values = max(min(block, int(settings["batch_size"]) or block) * per_row, shape.weights)
         pack_starts = divide_up(starts, divide_up(starts, max(1, BLOCK_VALUES // values)))
-        slice_epochs = max(1, int(1e8 / (pack_starts * epoch_cost(shape, settings, rows))))
-        return Layout(True, pack_starts, 1, block, lm and prefers_dual(shape, rows), slice_epochs)
+        cost = pack_starts * epoch_cost(shape, settings, rows, residuals)
+        dual = lm and prefers_dual(shape, rows, residuals)
+        return Layout(True, pack_starts, 1, block, dual, max(1, int(1e8 / cost)))
 
     def advance(
         self,

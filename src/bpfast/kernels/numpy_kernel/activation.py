@@ -17,6 +17,8 @@ class Formula(NamedTuple):
     activate: Callable[[Array], Array]
     # Multiplies deltas by the slope, given what `activate` returned.
     times_slope: Callable[[Array, Array], Array]
+    # The second derivative, from the value and the slope.
+    curvature: Callable[[Array, Array], Array] = lambda a, slope: np.zeros_like(a)
 
 
 def _times(delta: Array, slope: Array) -> Array:
@@ -47,15 +49,21 @@ _LINEAR = Formula(lambda z: z, lambda delta, a: delta)
 FORMULAS = {
     Activation.linear: _LINEAR,
     Activation.tanh: Formula(
-        lambda z: np.tanh(z, out=z), lambda delta, a: _times(_times(delta, 1 - a), 1 + a)
+        lambda z: np.tanh(z, out=z),
+        lambda delta, a: _times(_times(delta, 1 - a), 1 + a),
+        lambda a, slope: -2 * a * slope,
     ),
-    Activation.logistic: Formula(_logistic, lambda delta, a: _times(_times(delta, a), 1 - a)),
+    Activation.logistic: Formula(
+        _logistic,
+        lambda delta, a: _times(_times(delta, a), 1 - a),
+        lambda a, slope: (1 - 2 * a) * slope,
+    ),
     Activation.relu: Formula(
         lambda z: np.maximum(z, 0, out=z), lambda delta, a: _times(delta, a > 0)
     ),
     Activation.softmax: _LINEAR,  # left to log_softmax, since the loss needs the logits
-    Activation.softplus: Formula(_softplus, _times),
-    Activation.sin: Formula(_sin, _times),
+    Activation.softplus: Formula(_softplus, _times, lambda a, slope: slope * (1 - slope)),
+    Activation.sin: Formula(_sin, _times, lambda a, slope: -a),
 }
 
 

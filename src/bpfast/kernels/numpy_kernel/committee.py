@@ -51,8 +51,6 @@ def _slopes(net: ForwardPass, outputs: Array) -> Array:
         if net.shape.output == Activation.softmax:
             delta = outputs[output] * (net.one_hot(output) - outputs)
         else:
-            delta = net.times_output_slope(net.one_hot(output))
-        slopes.append(net.backward(delta)[0].T @ net.matrices[0][:, :-1])
-        if net.shape.direct:
-            slopes[-1] += delta.T @ net.matrices[-1]
+            delta = net.last_deltas(output)
+        slopes.append(net.by_inputs(delta).T)
     return np.stack(slopes, axis=1)

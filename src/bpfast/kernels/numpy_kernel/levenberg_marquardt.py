@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 
 from bpfast.kernels.contract import Status
-from bpfast.kernels.numpy_kernel.network import weight_jacobian
+from bpfast.kernels.numpy_kernel.residuals import SOURCES
 from bpfast.kernels.numpy_kernel.start_pack import StartPack
 from bpfast.utils.arrays import Array
 
@@ -22,7 +22,9 @@ class _System:
     def __init__(self, pack: StartPack) -> None:
         self.pack, self.dual = pack, pack.problem.layout.dual
         self.scales = None if pack.decay_factors is None else 1 / np.sqrt(pack.decay_factors)
-        parts = (self._transposed_jacobian(block) for _, block in pack.blocks(pack.problem.train))
+        train = pack.problem.train
+        self.source = SOURCES[train.columns.source](pack.shape, pack.weights, train)
+        parts = (self._transposed_jacobian(block) for _, block in pack.blocks(train))
         if self.dual:
             self.jt = np.concatenate(list(parts), axis=2)
             self.matrix = self.jt.mT @ self.jt
@@ -31,7 +33,7 @@ class _System:
 
     def _transposed_jacobian(self, block: Array) -> Array:
         weights, columns = self.pack.weights, self.pack.problem.train.columns
-        jacobian = weight_jacobian(self.pack.shape, weights, block[: columns.targets])
+        jacobian = self.source(block, differentiating=True)[1]
         jacobian *= np.sqrt(block[columns.weights :])
         if self.scales is not None:
             jacobian *= self.scales[..., None, None]
@@ -98,7 +100,7 @@ def _estimate_decay(pack: StartPack, system: _System) -> None:
     decay, squares = starts["decay"], 2 * starts["misfit"]
     trace, log_determinant = system.inverse_trace_and_log_determinant(decay)
     norm = pack.squared_norm(pack.weights)
-    residuals = pack.problem.train.total_weight * pack.shape.sizes[-1]
+    residuals = pack.problem.train.total_weight * pack.problem.train.columns.target_count
     effective = np.maximum(order - decay * trace, 0)
     wanted = effective / norm * squares / np.maximum(residuals - effective, 1)
     evidence = order * np.log(decay) - log_determinant - residuals * np.log(squares + decay * norm)

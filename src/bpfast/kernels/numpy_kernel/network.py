@@ -1,15 +1,12 @@
 """Forward and backward passes, batched over starts. Values are ``[start, unit, row]``, and the
-inputs ``x`` are ``[input and a one, row]``."""
+inputs ``x`` are ``[input and a one, row]``, or have an axis for the starts too."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 import numpy as np
 
-from bpfast.kernels.activations import Activation
 from bpfast.kernels.contract import Shape
-from bpfast.kernels.numpy_kernel.activation import FORMULAS
+from bpfast.kernels.numpy_kernel.activation import FORMULAS, Formula
 from bpfast.utils.arrays import Array
 
 
@@ -26,7 +23,7 @@ class ForwardPass:
             self.inputs.append(z)
             z = w[..., :-1] @ z + w[..., -1:]
         if shape.direct:
-            z += self.matrices[-1] @ x[:-1]
+            z += self.matrices[-1] @ x[..., :-1, :]
         self._slope_sources.append(FORMULAS[shape.output].activate(z))
         self.outputs: Array = z  # under softmax, the logits
 
@@ -54,14 +51,28 @@ class ForwardPass:
         if self.shape.direct:
             sums[-1] += delta @ x[:-1].mT
 
-    def jacobian_factors(self, delta: Array) -> Iterator[tuple[Array, Array]]:
-        """For each of ``matrices``, the deltas and inputs whose outer product is its part of J."""
-        deltas, x = self.backward(delta), self.inputs[0]
-        yield deltas[0], x[None]
-        for own, a in zip(deltas[1:], self.inputs[1:], strict=True):
-            yield own, np.concatenate([a, np.ones_like(a[:, :1])], axis=1)
-        if self.shape.direct:
-            yield delta, x[None, :-1]
+    def by_inputs(self, delta: Array) -> Array:
+        """Derivatives by the inputs, from the last layer's deltas."""
+        found = self.matrices[0][..., :-1].mT @ self.backward(delta)[0]
+        return found + self.matrices[-1].mT @ delta if self.shape.direct else found
+
+    def inputs_and_ones(self) -> list[Array]:
+        """What each layer's weights and biases read."""
+        hidden = (np.concatenate([a, np.ones_like(a[:, :1])], axis=1) for a in self.inputs[1:])
+        return [self.inputs[0], *hidden]
+
+    def slopes(self) -> list[Array]:
+        """Of each layer's activation."""
+        pairs = zip(self._formulas(), self._slope_sources, strict=True)
+        return [formula.times_slope(np.ones_like(source), source) for formula, source in pairs]
+
+    def curvatures(self) -> list[Array]:
+        layers = zip(self._formulas(), [*self.inputs[1:], self.outputs], self.slopes(), strict=True)
+        return [formula.curvature(values, slopes) for formula, values, slopes in layers]
+
+    def _formulas(self) -> list[Formula]:
+        hidden = [FORMULAS[self.shape.activation]] * (len(self.inputs) - 1)
+        return [*hidden, FORMULAS[self.shape.output]]
 
     def one_hot(self, output: int) -> Array:
         """The outputs' derivatives by one of them."""
@@ -69,27 +80,36 @@ class ForwardPass:
         seed[..., output, :] = 1
         return seed
 
+    def last_deltas(self, output: int) -> Array:
+        """One output's derivatives by the last layer's sums."""
+        return self.times_output_slope(self.one_hot(output))
+
+    def weight_jacobian(self) -> Array:
+        """The outputs' derivatives by the weights, as ``[start, weight, output, row]``."""
+        starts, outputs, rows = self.outputs.shape
+        jacobian = np.zeros((starts, self.shape.weights, outputs, rows), self.outputs.dtype)
+        for output in range(outputs):
+            deltas = self.backward(self.last_deltas(output))
+            add_outer(self.shape, deltas, self.inputs_and_ones(), jacobian[:, :, output])
+        return jacobian
+
+
+def jacobian_factors(
+    shape: Shape, deltas: list[Array], inputs: list[Array]
+) -> list[tuple[Array, Array]]:
+    """For each weight matrix, the deltas and inputs whose outer product is its part of J."""
+    links = [(deltas[-1], inputs[0][..., :-1, :])] * shape.direct
+    return [*zip(deltas, inputs, strict=True), *links]
+
+
+def add_outer(shape: Shape, deltas: list[Array], inputs: list[Array], out: Array) -> None:
+    """Adds those products to ``out[..., weight, row]``."""
+    factors = jacobian_factors(shape, deltas, inputs)
+    for first, (delta, a) in zip(shape.first_weights, factors, strict=False):
+        part = delta[..., None, :] * a[..., None, :, :]
+        part = part.reshape(*part.shape[:-3], -1, part.shape[-1])
+        out[..., first : first + part.shape[-2], :] += part
+
 
 def weight_jacobian(shape: Shape, weights: Array, x: Array) -> Array:
-    """The outputs' derivatives by the weights, as ``[start, weight, output, row]``."""
-    net = ForwardPass(shape, weights, x)
-    starts, outputs, rows = net.outputs.shape
-    jacobian = np.empty((starts, shape.weights, outputs, rows), x.dtype)
-    for output in range(outputs):
-        factors = net.jacobian_factors(net.times_output_slope(net.one_hot(output)))
-        for first, (delta, a) in zip(shape.first_weights, factors, strict=False):
-            part = (delta[:, :, None] * a[:, None]).reshape(starts, -1, rows)
-            jacobian[:, first : first + part.shape[1], output] = part
-    return jacobian
-
-
-def curvature_traces(shape: Shape, weights: Array, rows: Array) -> Array:
-    """Each row's share of the trace of J'J, as ``[start, row]``, at the output's steepest.
-    ``rows`` is ``[row, column]``, and begins with the inputs and a one."""
-    net = ForwardPass(shape, weights, rows[:, : shape.sizes[0] + 1].T.astype(float))
-    steepest = 0.25 if shape.output == Activation.logistic else 1
-    traces = np.zeros((len(weights), len(rows)))
-    for output in range(shape.sizes[-1]):
-        for delta, a in net.jacobian_factors(steepest * net.one_hot(output)):
-            traces += (delta**2).sum(axis=-2) * (a**2).sum(axis=-2)
-    return traces
+    return ForwardPass(shape, weights, x).weight_jacobian()

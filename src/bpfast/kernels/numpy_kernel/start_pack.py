@@ -13,11 +13,13 @@ from bpfast.kernels.contract import (
     Loss,
     PackedRows,
     Problem,
+    Source,
     State,
     Status,
 )
 from bpfast.kernels.numpy_kernel.activation import log_softmax
 from bpfast.kernels.numpy_kernel.network import ForwardPass
+from bpfast.kernels.numpy_kernel.residuals import SOURCES
 from bpfast.utils.arrays import Array
 
 
@@ -114,6 +116,8 @@ class StartPack:
         columns, loss = table.columns, LOSSES[self.problem.loss]
         if gradient is not None:
             gradient[:] = 0
+        if columns.source != Source.values:
+            return self._formed_misfit(table, weights, gradient, order)
         total = np.zeros(len(weights))
         for rows, block in self.blocks(table, order):
             net = ForwardPass(shape, weights, block[: columns.targets])
@@ -126,6 +130,21 @@ class StartPack:
             total += part
             if gradient is not None:
                 net.add_gradient(shape.matrices_and_links(gradient), delta)
+        return total
+
+    def _formed_misfit(
+        self, table: PackedRows, weights: Array, gradient: Array | None, order: Array | None
+    ) -> Array:
+        """From a source of residuals that forms J."""
+        columns, total = table.columns, np.zeros(len(weights))
+        source = SOURCES[columns.source](self.shape, weights, table)
+        for _, block in self.blocks(table, order):
+            found, jacobian = source(block, gradient is not None)
+            error = found - block[columns.targets : columns.weights]
+            weighted = error * block[columns.weights :]
+            total += 0.5 * (weighted * error).sum(axis=(1, 2))
+            if gradient is not None:
+                gradient += np.einsum("swtr,str->sw", jacobian, weighted)
         return total
 
     def check(self, epoch: int, misfit: Array) -> None:

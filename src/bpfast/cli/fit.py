@@ -15,7 +15,9 @@ from bpfast.cli.settings import worded
 from bpfast.cli.study import Study
 from bpfast.export import FORMATS, require_replaceable
 from bpfast.model.scores import AnyScores, Scores
+from bpfast.report.effects import Effects
 from bpfast.report.summaries import score_table
+from bpfast.report.verdict import Origin
 from bpfast.studies.cross_validation import CrossValidation
 from bpfast.utils.display import plain
 
@@ -41,6 +43,7 @@ def run(arguments: Namespace) -> None:
     # Kept now, so that Ctrl-C during the folds loses nothing.
     _keep(fit, {"table": origin, "held_out": None}, out, arguments.force)
     folded, findings = _cross_validate(study, arguments)
+    source = Origin(study.notes(), study.facts(), study.chosen.targets, findings[0], worded)
     findings += map(worded, folded.doubts() if folded else fit.split_doubts())
     findings += map(worded, fit.wild_values)
     held_out = {"network": folded.scores, **folded.baselines} if folded else {}
@@ -59,7 +62,11 @@ def run(arguments: Namespace) -> None:
         say(arguments, "The model was not saved: --out model.json keeps it.")
     if report:
         stage(arguments, "Drawing the report")
-        fit.report(report, cross_validation=folded)
+        from bpfast.report.fit import fit_page  # matplotlib is slow to import
+
+        fit_page(fit, None, None, folded, source).write(report)
+    if arguments.json:
+        figures["importance"] = _importance(study, fit)
     finish(arguments, study.to_dict() | figures | {"findings": findings}, model=out, report=report)
 
 
@@ -90,6 +97,16 @@ def _cross_validate(study: Study, arguments: Namespace) -> tuple[CrossValidation
                 findings.append(f"If its {count} values are class labels, pass --classify.")
             return folded, findings
     return None, [f"Training error is not accuracy, and there is no held-out error, since {cause}."]
+
+
+def _importance(study: Study, fit: Fit) -> dict[str, dict[str, float]]:
+    """By target, and then by input, the most important first."""
+    effects = Effects.of(fit)
+    names, sizes = effects.names, effects.importance
+    return {
+        target: {names[i]: sizes[i, k] for i in effects.ranking(k)}
+        for k, target in enumerate(study.chosen.targets)
+    }
 
 
 def _figures(study: Study, fit: Fit, held_out: dict[str, AnyScores]) -> dict[str, Any]:

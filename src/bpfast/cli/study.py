@@ -27,6 +27,7 @@ MAX_REASONS = 12  # lines; --json has them all
 class Study:
     def __init__(self, arguments: Namespace) -> None:
         self.table, options = table_of(arguments), training_options(arguments)
+        self._file = "standard input" if arguments.file == "-" else Path(arguments.file).name
         model, roles = None, ColumnRoles(*(getattr(arguments, f) for f in ColumnRoles._fields))
         if isinstance(init := options.get("init"), str) and Path(init).suffix:
             options["init"] = model = load(init)
@@ -70,29 +71,52 @@ class Study:
         }
 
     def lines(self) -> list[str]:
-        chosen, table, classes = self.chosen, self.table, self.data.outputs.classes
+        chosen, classes = self.chosen, self.data.outputs.classes
         levels = {
             c.name: f"{c.name} ({list_names(c.levels, 6)})" for c in self.data.inputs.categories
         }
         target = list_names(chosen.targets)
         if classes is not None:
             target += f" ({len(classes)} classes: {list_names(classes.tolist(), 10)})"
-        by_reason: dict[str, list[str]] = {}
-        for name, why in chosen.columns_left_out.items():
-            by_reason.setdefault(worded(why), []).append(name)
-        unusable = [f"{list_rows(rows)}: {why}" for why, rows in chosen.rows_left_out.items()]
-        if len(unusable) > MAX_REASONS:
-            unusable[MAX_REASONS:] = ["other rows, which --json lists"]
         return [
-            *(f"Note: {worded(note)}" for note in (*table.notes, *chosen.notes[:MAX_REASONS])),
+            *(f"Note: {worded(note)}" for note in self._reading_notes()),
             f"Target{'s' * (len(chosen.targets) > 1)}: {target}",
             f"{counted(len(chosen.inputs), 'input')}: "
             + list_names([levels.get(name, name) for name in chosen.inputs]),
-            *(f"  left out {list_names(names)}: {why}" for why, names in by_reason.items()),
+            *(f"  left out {columns}" for columns in self._columns_left_out()),
             *([f"  {worded(self._grouping())}"] if self.data.grouped_by else []),
-            f"{len(self.data):,} of {counted(len(table.frame), 'row')} used",
-            *(f"  left out {rows}" for rows in unusable),
+            self._rows_used(),
+            *(f"  left out {rows}" for rows in self._rows_left_out()),
         ]
+
+    def facts(self) -> list[tuple[str, str]]:
+        """For the top of a report, which may be passed on: so the file is named without its path."""
+        left_out = [*self._rows_left_out(), *self._columns_left_out()] or ["nothing"]
+        return [
+            ("File", f"{self._file}: {self._rows_used()}"),
+            *(("Left out", each) for each in left_out),
+        ]
+
+    def notes(self) -> list[Any]:
+        return [*self._reading_notes(), *self.data.notes()]
+
+    def _reading_notes(self) -> list[Any]:
+        return [*self.table.notes, *self.chosen.notes[:MAX_REASONS]]
+
+    def _rows_used(self) -> str:
+        return f"{len(self.data):,} of {counted(len(self.table.frame), 'row')} used"
+
+    def _rows_left_out(self) -> list[str]:
+        lines = [f"{list_rows(rows)}: {why}" for why, rows in self.chosen.rows_left_out.items()]
+        if len(lines) > MAX_REASONS:
+            lines[MAX_REASONS:] = ["other rows, which --json lists"]
+        return lines
+
+    def _columns_left_out(self) -> list[str]:
+        by_reason: dict[str, list[str]] = {}
+        for name, why in self.chosen.columns_left_out.items():
+            by_reason.setdefault(worded(why), []).append(name)
+        return [f"{list_names(names)}: {why}" for why, names in by_reason.items()]
 
     def _grouping(self) -> Message:
         name = self.data.grouped_by

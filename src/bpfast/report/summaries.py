@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from bpfast.studies.sweep_result import Sweep
     from bpfast.training.result import Fit
 
+MAX_PLOTTED_TARGETS = 6  # each adds a chart for every input, and four plots
+
 
 def score_table(name: str, output: int, rows: Mapping[str, AnyScores]) -> TextTable:
     classes = [
@@ -31,13 +33,10 @@ def score_table(name: str, output: int, rows: Mapping[str, AnyScores]) -> TextTa
     return TextTable(name, ["", "rows", "RMSE", "MAE", "R²", "largest error"], numbers)
 
 
-def fit_summary(fit: Fit) -> Page:
-    page = Page()
-    page.text(*fit.describe())
-    for output, name in enumerate(fit.target_names):
-        page.table(score_table(name, output, dict(reversed(fit.scores.items()))))
-    page.findings(*map(str, fit.cautions()))
-    return page
+def targets_left_out(fit: Fit) -> list[str]:
+    count = len(fit.target_names)
+    note = f"The first {MAX_PLOTTED_TARGETS} of {count:,} targets are plotted."
+    return [note] * (count > MAX_PLOTTED_TARGETS)
 
 
 def sweep_summary(result: Sweep) -> Page:

@@ -18,13 +18,14 @@ STYLE = {
     "axes.formatter.useoffset": False,
     "axes.edgecolor": "#888888",
 }
+INCHES = {"third": (3.4, 2.5), "half": (5.2, 3.4), "whole": (7.0, 4.0)}
 NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
 
 
-def render(plot: Plot, small: bool) -> str:
+def render(plot: Plot, size: str) -> str:
     with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
-        figure = Figure((3.4, 2.5) if small else (5.2, 3.4))
+        figure = Figure(INCHES[size])
         plot(ax=figure.subplots())
         TightLayoutEngine(pad=0.5).execute(figure)  # once: a figure's own engine draws twice
         text = StringIO()

@@ -155,7 +155,7 @@ class Fit:
     def report(
         self, path: FilePath, X: Any = None, Y: Any = None, cross_validation: Any = None
     ) -> None:
-        """Write figures and plots into one self-contained HTML page.
+        """Write the verdict, the effects of the inputs and a profiler into one HTML page.
 
         Parameters
         ----------
@@ -172,14 +172,44 @@ class Fit:
         >>> X, y = bpfast.datasets.steel()
         >>> bpfast.train_restarts(X[:24], y[:24], n_starts=20).report("fit.html", X[24:], y[24:])
         """
-        from bpfast.report.fit import fit_page
+        from bpfast.report.fit import Origin, fit_page
 
-        fit_page(self, X, Y, cross_validation).write(path)
+        fit_page(self, X, Y, cross_validation, Origin(self._notes)).write(path)
+
+    def plot(self, X: Any = None, Y: Any = None, *, output: int | str = 0, ax: Any = None) -> Any:
+        """Draw the one plot that says most about this fit.
+
+        For one input, that is the rows, the curve and its bands. For more, it is the outputs
+        against the targets, or a classifier's confusion matrix.
+
+        Parameters
+        ----------
+        X, Y : array or DataFrame, optional
+            Rows to test on. Those that the fit has not seen are shown as held-out.
+        output : int or str
+            The target to show, by its number or its name.
+        ax : matplotlib.axes.Axes, optional
+            The axes to draw on. By default, new ones are made.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import bpfast
+        >>> x = np.linspace(0, 3, 40)
+        >>> bpfast.train_restarts(x, np.sin(x), n_starts=4).plot().figure.savefig("curve.png")
+        """
+        from bpfast.report.fit import fit_plot
+
+        return fit_plot(self, X, Y, output, ax)
 
     def _repr_html_(self) -> str:
-        from bpfast.report.summaries import fit_summary
+        from bpfast.report.fit import Origin, fit_summary
 
-        return fit_summary(self).fragment()
+        return str(fit_summary(self, Origin(self._notes)).fragment())
 
     @cached_property
     def _histories(self) -> tuple[list[Array], list[Array]]:

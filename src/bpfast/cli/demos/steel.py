@@ -14,7 +14,7 @@ from bpfast.model.scores import Scores
 from bpfast.report import plots
 from bpfast.report.fit import accuracy_plots
 from bpfast.report.page import Page
-from bpfast.report.plots.evaluation import Evaluation
+from bpfast.report.evaluation import Evaluation
 from bpfast.report.plots.style import RED, finish
 from bpfast.studies.cross_validation import cross_validate
 from bpfast.studies.sweep import sweep
@@ -83,7 +83,7 @@ def study() -> tuple[Page, list[str]]:
         "12 logistic units, weights drawn from (0, 1), columns scaled to [-1, 1], gradient descent "
         "at a rate of 0.035. It fits the 30 heats closely, which says nothing about new ones."
     )
-    accuracy_plots(page, Evaluation.of(recipe), folded[1])
+    accuracy_plots(page, Evaluation.of(recipe).with_folds(folded[1]), "held-out", "training")
     page.plots(partial(plots.error_curves, recipe), partial(plots.final_errors, recipe))
     lines = [_vary(page, X, Y, *each) for each in STUDIES]
     page.heading("The recipe's weights")
@@ -91,7 +91,7 @@ def study() -> tuple[Page, list[str]]:
 
     page.heading("The default call")
     page.text(*default.describe())
-    accuracy_plots(page, Evaluation.of(default), folded[0])
+    accuracy_plots(page, Evaluation.of(default).with_folds(folded[0]), "held-out", "training")
     page.plots(partial(plots.importance, default), partial(plots.final_errors, default))
     page.heading("Predictions")
     columns = y, recipe.predict(X), folded[1].predictions, default.predict(X), folded[0].predictions
@@ -122,7 +122,7 @@ def _vary(page: Page, X: Any, Y: Any, title: str, option: str, values: list, epo
     panels = [
         partial(_panel, draw, fit, f"{option} {v:g}") for v, fit in zip(values, fits, strict=True)
     ]
-    page.plots(*panels, small=len(panels) % 3 == 0)
+    page.plots(*panels, size="half" if len(panels) % 3 else "third")
     page.text("The same settings in cross-validation, where each fit trains on 24 heats.")
     page.plots(partial(plots.sweep, result))
     page.table(result.table())

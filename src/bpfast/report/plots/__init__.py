@@ -5,6 +5,7 @@ Each draws on the matplotlib axes ``ax``, or on new ones, and returns them. ``ou
 """
 
 from bpfast.report.plots.accuracy import by_row, confusion, regression
+from bpfast.report.plots.one_input import curve
 from bpfast.report.plots.inputs import importance, response
 from bpfast.report.plots.starts import error_curves, final_errors
 from bpfast.report.plots.studies import backtest, forecast, sweep
@@ -13,6 +14,7 @@ __all__ = [
     "backtest",
     "by_row",
     "confusion",
+    "curve",
     "error_curves",
     "final_errors",
     "forecast",

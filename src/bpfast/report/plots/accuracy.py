@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from bpfast.model.scores import ClassScores, Scores
-from bpfast.report.plots.evaluation import Evaluation
+from bpfast.report.evaluation import Evaluation
 from bpfast.report.plots.style import (
     GREY,
     INK,
@@ -31,7 +31,7 @@ MAX_CLASSES_SHOWN = 20
 
 def _regression_evaluation(fit: Fit | Evaluation, X: Any, Y: Any) -> Evaluation:
     evaluation = Evaluation.of(fit, X, Y)
-    if evaluation.classes is not None:
+    if evaluation.model.classes is not None:
         raise InputError("this plot needs a numeric target: for a classifier, use confusion")
     return evaluation
 
@@ -175,7 +175,7 @@ def confusion(
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="none")
     if len(counts) <= MAX_CLASSES_SHOWN:
-        labels = list(map(literal, evaluation.classes))
+        labels = list(map(literal, scores.classes))
         slanted = sum(map(len, labels)) > 30
         slant: dict[str, Any] = {"rotation": 40, "ha": "right"} if slanted else {}
         ax.set_xticks(range(len(labels)), labels, **slant)

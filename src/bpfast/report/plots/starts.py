@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from bpfast.report.plots.style import BLUE, INK, RED, axes_or_new, finish
 from bpfast.utils.arrays import Array
@@ -103,8 +103,12 @@ def final_errors(fit: Fit, *, ax: Axes | None = None) -> Axes:
     chosen = losses[fit.committee]
     ax.plot(chosen, 0 * chosen, "^", color=INK, clip_on=False, label="in the model")
     ax.set_xscale("log" if wide else "linear")
-    if not wide:
-        ax.xaxis.set_major_locator(MaxNLocator(5))
+    # Matplotlib's own labels of a few decades, or of many digits, run into each other.
+    decades = np.log10(edges[-1] / edges[0])
+    logarithmic = LogLocator(subs=(1, 3) if decades < 3 else (1,), numticks=6)
+    ax.xaxis.set_major_locator(logarithmic if wide else MaxNLocator(4))
+    ax.xaxis.set_major_formatter("{x:.4g}")
+    ax.xaxis.set_minor_formatter(NullFormatter())
     ax.yaxis.set_major_locator(MaxNLocator("auto", integer=True))
     lost = np.sum(fit.status == "diverged")
     title = "Final errors" + f" ({lost} diverged)" * bool(lost)

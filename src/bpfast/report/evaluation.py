@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from bpfast.data.dataset import Dataset, read_dataset
+from bpfast.model.model import Model
 from bpfast.model.predictions import Predictions
 from bpfast.model.scores import AnyScores
 from bpfast.utils.errors import InputError, Option
@@ -17,8 +18,7 @@ if TYPE_CHECKING:
 
 @dataclass(eq=False)
 class Evaluation:
-    names: list[str]  # of the outputs
-    classes: Any
+    model: Model
     rows: dict[str, Predictions]
     scores: dict[str, AnyScores]
     notes: list[str] = field(default_factory=list)
@@ -28,15 +28,18 @@ class Evaluation:
         if isinstance(fit, Evaluation):
             return fit
         model = fit.model
-        evaluation = cls(
-            model.outputs.labels("y"), model.classes, dict(fit.plotted_rows), dict(fit.scores)
-        )
+        evaluation = cls(model, dict(fit.plotted_rows), dict(fit.scores))
         if (X is None) != (Y is None):
             raise InputError("X and Y go together: give both, or neither")
         if X is not None:
             data = read_dataset(X, Y, like=model)
             evaluation._add_test_rows(fit, data.take(data.weight > 0))
         return evaluation
+
+    @property
+    def names(self) -> list[str]:
+        """Of the outputs."""
+        return self.model.outputs.labels("y")
 
     def _add_test_rows(self, fit: Fit, data: Dataset) -> None:
         seen = fit.has_seen(data)
@@ -49,9 +52,12 @@ class Evaluation:
             rows = Predictions.of(fit.model, data.take(~seen))
             self.rows["held-out"], self.scores["held-out"] = rows.thinned(), rows.scores("held-out")
 
-    def out_of_fold(self, result: CrossValidation) -> Evaluation:
-        rows = {"held-out": result.held_out.thinned()}
-        return Evaluation(self.names, result.classes, rows, {"held-out": result.scores})
+    def with_folds(self, result: CrossValidation | None) -> Evaluation:
+        """With its rows as the held-out ones, unless there are others. They have no inputs."""
+        if result is None or "held-out" in self.scores:
+            return self
+        rows = self.rows | {"held-out": result.held_out.thinned()}
+        return Evaluation(self.model, rows, self.scores | {"held-out": result.scores})
 
     def choose(self, kind: str | None) -> str:
         """Left out, the kind of rows that says most about new ones."""

@@ -1,0 +1,140 @@
+"""Small charts of an output against an input, in plain HTML and SVG.
+
+A page may hold hundreds, for which matplotlib would take a minute. The profiler's script fills in
+blank ones.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from matplotlib.ticker import MaxNLocator
+
+from bpfast.report.grids import Axis, Grid
+from bpfast.report.markup import Html, join, tag
+from bpfast.utils.arrays import Array, divide_up
+from bpfast.utils.text import counted
+
+SIZE = 1000  # of a chart's square, which the style sheet stretches
+MAX_SERIES = 8  # the colours in the style sheet
+MAX_LEVELS = 12  # whose names fit under a chart
+MAX_LEVELS_ACROSS = 4  # the names of more are turned
+MAX_TICKS = 4
+MAX_UNFOLDED = 16  # inputs that are in view at first
+
+
+def number_text(value: float) -> str:
+    """With every digit that is not a rounding error, in the shorter notation."""
+    plain = f"{value + 0.0:.12g}"
+    powers = np.format_float_scientific(float(plain), trim="-", exp_digits=1).replace("+", "")
+    return powers if len(plain) > max(6, len(powers)) else plain
+
+
+def ticks(axis: Axis, whole: bool = False) -> Array:
+    if axis.log:
+        powers = np.arange(np.ceil(np.log10(axis.low)), np.floor(np.log10(axis.high)) + 1)
+        return 10 ** powers[:: divide_up(len(powers), MAX_TICKS) or 1]
+    locator = MaxNLocator(MAX_TICKS, steps=[1, 2, 2.5, 5, 10], integer=whole)
+    values = np.asarray(locator.tick_values(axis.low, axis.high))
+    values = values[abs(axis.places(values) - 0.5) < 0.5 + 1e-9]
+    crowded = len(values) > 3 and max(map(len, map(number_text, values))) > 5
+    return values[::2] if crowded else values
+
+
+def _labels(axis: Axis, values: Array, side: str) -> Iterable[Html]:
+    for value, place in zip(values, axis.places(values), strict=True):
+        yield tag("span", number_text(value), style=f"{side}:{place:.1%}")
+
+
+def _pixels(places: Array) -> list[int]:
+    """What lies far beyond the chart is cut off anyway."""
+    return (SIZE * np.clip(places, -9, 9)).round().astype(int).tolist()
+
+
+def _path(steps: Iterable[str], kind: str) -> Html:
+    return tag("path", d="".join(steps), class_=kind)
+
+
+def _line(xs: Sequence[int], ys: Sequence[int], drawn: Iterable[bool]) -> Iterable[str]:
+    """A point that is alone becomes a dot, by the line's round ends."""
+    before = False
+    for x, y, now in zip(xs, ys, drawn, strict=True):
+        if now:
+            yield f" {x},{y}" if before else f"M{x},{y} {x},{y}"
+        before = now
+
+
+def chart(
+    grid: Grid, y: Axis, curves: Array, inside: Array, band: Array | None = None
+) -> Html:
+    """``curves`` and ``inside`` are ``[value, series]``, and ``band`` is ``[end, value]``."""
+    xs, levels = _pixels(grid.axis.places(grid.positions)), ticks(y)
+
+    def heights(values: Array) -> list[int]:
+        return _pixels(1 - y.places(values))
+
+    paths = [_path((f"M0,{height}H{SIZE}" for height in heights(levels)), "rules")]
+    if band is not None:
+        lows, highs = map(heights, band)
+        if grid.dotted:
+            bars = (f"M{x},{low}V{high}" for x, low, high in zip(xs, lows, highs, strict=True))
+            paths.append(_path(bars, "band"))
+        else:
+            outline = _line(xs + xs[::-1], lows + highs[::-1], [True] * 2 * len(xs))
+            paths.append(_path(outline, "band"))
+    for series, (curve, known) in enumerate(zip(curves.T, inside.T, strict=True)):
+        ys = heights(curve)
+        for drawn, kind in (known | ~known, "outside"), (known, "inside"):
+            if kind == "inside" or not known.all():
+                dots = (f"M{x},{y}h0" for x, y, on in zip(xs, ys, drawn, strict=True) if on)
+                paths.append(_path(dots if grid.dotted else _line(xs, ys, drawn), f"{kind} s{series}"))
+    return _frame(grid, _labels(y, levels, "bottom"), paths)
+
+
+def blank_chart(grid: Grid) -> Html:
+    return _frame(grid, [], [])
+
+
+def _frame(grid: Grid, labels: Iterable[Html], paths: Sequence[Html]) -> Html:
+    picture = tag("svg", *paths, viewBox=f"0 0 {SIZE} {SIZE}", preserveAspectRatio="none")
+    kind = "chart dotted" if grid.dotted else "chart"
+    return tag("div", tag("div", *labels, class_="y"), picture, class_=kind)
+
+
+def x_axis(grid: Grid) -> Html:
+    if levels := grid.variable.levels:
+        names = (tag("span", levels[k], title=levels[k]) for k in grid.values)
+        turned = " turned" * (len(grid.values) > MAX_LEVELS_ACROSS)
+        return tag("div", *names, class_=f"levels{turned}")
+    axis = grid.axis
+    marks = _path((f"M{x},0v1" for x in _pixels(axis.places(grid.marks))), "rug")
+    rug = tag("svg", marks, viewBox=f"0 0 {SIZE} 1", preserveAspectRatio="none")
+    values = grid.values if grid.dotted else ticks(axis, grid.whole)
+    return tag("div", rug, *_labels(axis, values, "left"), class_="x")
+
+
+def caption(grid: Grid, more: str = "") -> Html:
+    shown, levels = len(grid.values), len(grid.variable.levels)
+    note = f" (the {shown} commonest of {levels:,} levels)" if shown < levels else ""
+    return tag("figcaption", tag("b", grid.variable.name), note + more)
+
+
+def legend(names: Iterable[str], title: str = "") -> Html:
+    keys = (tag("span", name, class_=f"key s{k}") for k, name in enumerate(names))
+    return tag("div", title, *keys, class_="legend")
+
+
+def gallery(figures: Sequence[Html]) -> Html:
+    """Of one figure for each input, in the order of their importance."""
+    first, rest = figures[:MAX_UNFOLDED], figures[MAX_UNFOLDED:]
+    return join(
+        tag("div", *first, class_="gallery"),
+        folded(len(rest), tag("div", *rest, class_="gallery")),
+    )
+
+
+def folded(inputs: int, content: Html) -> Html:
+    if not inputs:
+        return Html()
+    return tag("details", tag("summary", f"Show {counted(inputs, 'more input')}"), content)

@@ -65,9 +65,7 @@ def _line(xs: Sequence[int], ys: Sequence[int], drawn: Iterable[bool]) -> Iterab
         before = now
 
 
-def chart(
-    grid: Grid, y: Axis, curves: Array, inside: Array, band: Array | None = None
-) -> Html:
+def chart(grid: Grid, y: Axis, curves: Array, inside: Array, band: Array | None = None) -> Html:
     """``curves`` and ``inside`` are ``[value, series]``, and ``band`` is ``[end, value]``."""
     xs, levels = _pixels(grid.axis.places(grid.positions)), ticks(y)
 
@@ -88,7 +86,9 @@ def chart(
         for drawn, kind in (known | ~known, "outside"), (known, "inside"):
             if kind == "inside" or not known.all():
                 dots = (f"M{x},{y}h0" for x, y, on in zip(xs, ys, drawn, strict=True) if on)
-                paths.append(_path(dots if grid.dotted else _line(xs, ys, drawn), f"{kind} s{series}"))
+                paths.append(
+                    _path(dots if grid.dotted else _line(xs, ys, drawn), f"{kind} s{series}")
+                )
     return _frame(grid, _labels(y, levels, "bottom"), paths)
 
 
@@ -102,7 +102,7 @@ def _frame(grid: Grid, labels: Iterable[Html], paths: Sequence[Html]) -> Html:
     return tag("div", tag("div", *labels, class_="y"), picture, class_=kind)
 
 
-def x_axis(grid: Grid) -> Html:
+def _x_axis(grid: Grid) -> Html:
     if levels := grid.variable.levels:
         names = (tag("span", levels[k], title=levels[k]) for k in grid.values)
         turned = " turned" * (len(grid.values) > MAX_LEVELS_ACROSS)
@@ -114,10 +114,12 @@ def x_axis(grid: Grid) -> Html:
     return tag("div", rug, *_labels(axis, values, "left"), class_="x")
 
 
-def caption(grid: Grid, more: str = "") -> Html:
+def figure(grid: Grid, above: Iterable[Html], below: str = "", more: str = "") -> Html:
+    """An input's name and ``more``, over its axis and what stands above and below that."""
     shown, levels = len(grid.values), len(grid.variable.levels)
     note = f" (the {shown} commonest of {levels:,} levels)" if shown < levels else ""
-    return tag("figcaption", tag("b", grid.variable.name), note + more)
+    caption = tag("figcaption", tag("b", grid.variable.name), note + more)
+    return tag("figure", caption, tag("div", *above, _x_axis(grid), below))
 
 
 def legend(names: Iterable[str], title: str = "") -> Html:

@@ -29,6 +29,7 @@ LEVEL = 0.9  # of every band
 MIN_ROWS, MAX_SHUFFLED_ROWS, MAX_AVERAGED_ROWS = 20, 1000, 200
 MAX_WORK = 5e9  # multiply-adds for one pass over all inputs, which take about a second
 COLUMN_WORK = 50  # copying a cell, and placing it in the domain, cost as much as so many
+MAX_OUTSIDE_SHARE = 0.25  # of shuffled rows; for independent inputs it is about 0.01
 MAX_PAIRED_INPUTS = 10  # an interaction is no larger than the importance of either input
 MIN_INTERACTION = 0.05  # of the predictions' standard deviation; less cannot be seen in a chart
 
@@ -94,9 +95,11 @@ class Effects:
         sizes = shares.max(axis=1) if target is None else shares[:, target]
         return np.argsort(-sizes, kind="stable").tolist()
 
-    def outside_share(self, input: int) -> float:
-        """Of the rows that shuffling this input takes outside the data."""
-        return 1 - float(self._inside(self._shuffled(input)[:MAX_AVERAGED_ROWS]).mean())
+    def moves_with_others(self, input: int) -> bool:
+        """Whether it is part of a mixture, or shuffling it takes many rows outside the data."""
+        inputs, rows = self.model.inputs, self._shuffled(input)[:MAX_AVERAGED_ROWS]
+        tied = self.model.known_domain.ties.involved(inputs)[:, inputs.variables[input].columns]
+        return bool(tied.any() or np.mean(~self._inside(rows)) > MAX_OUTSIDE_SHARE)
 
     def interactions(self, target: int) -> list[Interaction]:
         """The strongest first, from the mixed difference over four rows: with neither, either and

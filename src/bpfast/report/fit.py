@@ -10,8 +10,9 @@ from matplotlib.axes import Axes
 from bpfast.report import plots
 from bpfast.report.effects import Effects
 from bpfast.report.evaluation import Evaluation
-from bpfast.report.inputs import add_effects
+from bpfast.report.inputs import add_effects, charted_grids, views_of
 from bpfast.report.page import Page
+from bpfast.report.profiler import add_profiler
 from bpfast.report.summaries import MAX_PLOTTED_TARGETS, score_table, targets_left_out
 from bpfast.report.verdict import Origin, add_verdict
 from bpfast.studies.cross_validation import CrossValidation
@@ -40,12 +41,17 @@ def fit_page(fit: Fit, X: Any, Y: Any, folded: CrossValidation | None, origin: O
     add_verdict(page, fit, evaluation, folded, origin)
 
     effects = Effects.of(fit)
+    grids, views = charted_grids(effects), views_of(fit)
     if _has_one_input(fit):
         page.heading("The curve", "curve")
         _curves(page, fit, evaluation)
     else:
         page.heading("What matters, and how", "inputs")
-        add_effects(page, fit, effects)
+        page.findings(*targets_left_out(fit))
+        add_effects(page, effects, grids, views)
+
+    page.heading("Profiler", "profiler")
+    add_profiler(page, effects, grids, views)
 
     page.heading("Errors in detail", "errors")
     page.text(KINDS)

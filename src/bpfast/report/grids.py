@@ -10,7 +10,8 @@ import numpy as np
 from bpfast.data.columns import Columns, Variable
 from bpfast.utils.arrays import Array
 
-POINTS = 33  # of a curve; more cannot be told apart in a small chart
+POINTS = 33  # of a curve, which then looks smooth in a small chart
+ALL_POINTS = 200  # few inputs share these, since rows can then trace a finer pattern
 MIN_LOG_RATIO = 1000  # of the ends of a logarithmic axis; under it, a linear one is easier to read
 
 
@@ -68,7 +69,8 @@ class Grid:
         ends = [end[variable.columns[0]] for end in (ranges.low, ranges.high)]
         low, high = ends if np.isfinite(ends).all() else (1.0, 1.0)
         span = Axis.over(low, high, cells[:, 0])
-        values = span.at(np.linspace(0, 1, POINTS)).clip(low, high)
+        points = max(POINTS, ALL_POINTS // len(ranges.variables))
+        values = span.at(np.linspace(0, 1, points)).clip(low, high)
         values = values.round() if _whole(np.append(cells, [low, high])) else values
         return cls(variable, cells[:, 0], span, np.unique(values))
 

@@ -19,7 +19,7 @@ from bpfast.report.effects import (
 from bpfast.report.grids import Axis, Grid
 from bpfast.report.markup import Html, join, tag
 from bpfast.report.page import Page, table_markup
-from bpfast.report.summaries import MAX_PLOTTED_TARGETS, targets_left_out
+from bpfast.report.summaries import MAX_PLOTTED_TARGETS
 from bpfast.utils.display import TextTable, cell_text
 from bpfast.utils.text import counted, list_names
 
@@ -28,7 +28,6 @@ if TYPE_CHECKING:
 
 MAX_INPUTS = 200  # with six targets, their charts take 3 MB
 MAX_INTERACTIONS = 4  # for each target: one row of charts
-MAX_OUTSIDE_SHARE = 0.25  # of shuffled rows; for independent inputs it is about 0.01
 MARGIN = 0.04  # of an axis, so that no curve runs along its edge
 
 
@@ -56,9 +55,8 @@ def charted_grids(effects: Effects) -> dict[int, Grid]:
     return {i: effects.grid(i, charts.MAX_LEVELS) for i in effects.ranking()[:MAX_INPUTS]}
 
 
-def add_effects(page: Page, fit: Fit, effects: Effects) -> None:
-    grids, views, count = charted_grids(effects), views_of(fit), len(effects.names)
-    page.findings(*targets_left_out(fit))
+def add_effects(page: Page, effects: Effects, grids: dict[int, Grid], views: list[View]) -> None:
+    count = len(effects.names)
     if len(grids) < count:
         page.findings(
             f"This page has room for the {len(grids)} most important of the {count:,} inputs. "
@@ -71,7 +69,8 @@ def add_effects(page: Page, fit: Fit, effects: Effects) -> None:
         "Each curve moves one input through its range, and averages the predictions for "
         f"{counted(len(effects.averaged_rows), 'row')} whose other inputs stay as they were. "
         + f"The band is the mean of their {LEVEL:.0%} intervals for the true curve, without the "
-        "noise. " * banded
+        "noise. "
+        * banded
         + "A curve is dashed, or a dot pale, where most of those rows would be unlike the data. "
         "The marks under a chart show where the rows lie."
     )
@@ -106,7 +105,7 @@ def _importance(page: Page, effects: Effects, grids: dict[int, Grid], views: lis
     header, rest = ["input", *titles, "training range"], rows[charts.MAX_UNFOLDED :]
     page.table(TextTable("", header, rows[: charts.MAX_UNFOLDED]), "importance")
     page.add(charts.folded(len(rest), table_markup(TextTable("", header, rest), "importance")))
-    tied = [effects.names[i] for i in grids if effects.outside_share(i) > MAX_OUTSIDE_SHARE]
+    tied = [grid.variable.name for i, grid in grids.items() if effects.moves_with_others(i)]
     if tied:
         page.findings(
             f"These inputs move together with others in the table: {list_names(tied, 12)}. "
@@ -145,7 +144,7 @@ def _responses(view: View, grids: list[Grid], responses: list[Response]) -> Html
     for grid, response, curve, band in zip(grids, responses, curves, bands, strict=True):
         inside = np.broadcast_to(response.inside[:, None], curve.shape)
         drawn = charts.chart(grid, axis, curve, inside, band)
-        figures.append(tag("figure", charts.caption(grid), drawn, charts.x_axis(grid)))
+        figures.append(charts.figure(grid, [drawn]))
     return charts.gallery(figures)
 
 
@@ -189,10 +188,9 @@ def _interaction(effects: Effects, view: View, found: Interaction) -> Html:
     size = f"size {cell_text(found.size, 3)}"
     size += "" if classes is None else f", in the probability of {classes[found.output]}"
     some = f" ({len(values)} of {len(levels):,} levels)" * (len(values) < len(levels))
-    return tag(
-        "figure",
-        charts.caption(first, f" with {second.variable.name}: {size}"),
-        charts.chart(first, _axis_around(view, [curves]), curves, inside),
-        charts.x_axis(first),
+    return charts.figure(
+        first,
+        [charts.chart(first, _axis_around(view, [curves]), curves, inside)],
         charts.legend(names, f"{second.variable.name}{some}:"),
+        f" with {second.variable.name}: {size}",
     )

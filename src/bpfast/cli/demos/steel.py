@@ -12,9 +12,9 @@ from matplotlib.axes import Axes
 from bpfast import datasets
 from bpfast.model.scores import Scores
 from bpfast.report import plots
+from bpfast.report.evaluation import Evaluation
 from bpfast.report.fit import accuracy_plots
 from bpfast.report.page import Page
-from bpfast.report.evaluation import Evaluation
 from bpfast.report.plots.style import RED, finish
 from bpfast.studies.cross_validation import cross_validate
 from bpfast.studies.sweep import sweep

@@ -5,8 +5,8 @@ Each draws on the matplotlib axes ``ax``, or on new ones, and returns them. ``ou
 """
 
 from bpfast.report.plots.accuracy import by_row, confusion, regression
-from bpfast.report.plots.one_input import curve
 from bpfast.report.plots.inputs import importance, response
+from bpfast.report.plots.one_input import curve
 from bpfast.report.plots.starts import error_curves, final_errors
 from bpfast.report.plots.studies import backtest, forecast, sweep
 

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from matplotlib.axes import Axes
 
 from bpfast.model.model import Model
-from bpfast.report.effects import LEVEL, Effects, band_of
+from bpfast.report.effects import Effects
 from bpfast.report.grids import Grid
 from bpfast.report.plots.style import BLUE, GREY, axes_or_new, column_number, finish, literal
 from bpfast.utils.arrays import Array

@@ -42,8 +42,10 @@ def run(arguments: Namespace) -> None:
     origin = study.chosen.origin(study.table)
     # Kept now, so that Ctrl-C during the folds loses nothing.
     _keep(fit, {"table": origin, "held_out": None}, out, arguments.force)
-    folded, findings = _cross_validate(study, arguments)
-    source = Origin(study.notes(), study.facts(), study.chosen.targets, findings[0], worded)
+    folded, untested = _cross_validate(study, arguments)
+    findings = (
+        _conclusions(study, folded) if folded else [f"Training error is not accuracy. {untested}"]
+    )
     findings += map(worded, folded.doubts() if folded else fit.split_doubts())
     findings += map(worded, fit.wild_values)
     held_out = {"network": folded.scores, **folded.baselines} if folded else {}
@@ -64,6 +66,7 @@ def run(arguments: Namespace) -> None:
         stage(arguments, "Drawing the report")
         from bpfast.report.fit import fit_page  # matplotlib is slow to import
 
+        source = Origin(study.notes(), study.facts(), study.chosen.targets, untested, worded)
         fit_page(fit, None, None, folded, source).write(report)
     if arguments.json:
         figures["importance"] = _importance(study, fit)
@@ -79,24 +82,25 @@ def _keep(fit: Fit, record: dict[str, Any], out: Path | None, force: bool) -> No
         fit.save(out)
 
 
-def _cross_validate(study: Study, arguments: Namespace) -> tuple[CrossValidation | None, list[str]]:
-    """With its findings. A fold that fails must not cost the model, so its error becomes one."""
+def _cross_validate(study: Study, arguments: Namespace) -> tuple[CrossValidation | None, str]:
+    """Or else a sentence on why there is none. A fold that fails must not cost the model."""
     cause = "--folds is 0"
     if isinstance(study.options.get("init"), Model):
         cause = "the model in --init may have seen these rows"
     elif study.folds:
         stage(arguments, "Measuring the held-out error")
         try:
-            folded = cross_validate(study.data, None, study.fold_count, **study.options)
+            return cross_validate(study.data, None, study.fold_count, **study.options), ""
         except ValueError as error:
             cause = f"a fold failed: {worded(error)}"
-        else:
-            names = study.chosen.targets
-            findings = [f"{name}: {folded.conclusion(k)}" for k, name in enumerate(names)]
-            if count := study.chosen.possible_classes():
-                findings.append(f"If its {count} values are class labels, pass --classify.")
-            return folded, findings
-    return None, [f"Training error is not accuracy, and there is no held-out error, since {cause}."]
+    return None, f"There is no held-out error, since {cause}."
+
+
+def _conclusions(study: Study, folded: CrossValidation) -> list[str]:
+    findings = [f"{name}: {folded.conclusion(k)}" for k, name in enumerate(study.chosen.targets)]
+    if count := study.chosen.possible_classes():
+        findings.append(f"If its {count} values are class labels, pass --classify.")
+    return findings
 
 
 def _importance(study: Study, fit: Fit) -> dict[str, dict[str, float]]:

@@ -90,7 +90,7 @@ class Study:
         ]
 
     def facts(self) -> list[tuple[str, str]]:
-        """For the top of a report, which may be passed on: so the file is named without its path."""
+        """For the top of a report, which may be passed on, so the file has no path."""
         left_out = [*self._rows_left_out(), *self._columns_left_out()] or ["nothing"]
         return [
             ("File", f"{self._file}: {self._rows_used()}"),

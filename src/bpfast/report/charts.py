@@ -13,14 +13,13 @@ from matplotlib.ticker import MaxNLocator
 
 from bpfast.report.grids import Axis, Grid
 from bpfast.report.markup import Html, join, tag
-from bpfast.utils.arrays import Array, divide_up
+from bpfast.utils.arrays import Array
 from bpfast.utils.text import counted
 
 SIZE = 1000  # of a chart's square, which the style sheet stretches
 MAX_SERIES = 8  # the colours in the style sheet
 MAX_LEVELS = 12  # whose names fit under a chart
-MAX_LEVELS_ACROSS = 4  # the names of more are turned
-MAX_TICKS = 4
+MAX_TICKS, MAX_CHARACTERS = 5, 18  # that fit along a chart on a phone's screen
 MAX_UNFOLDED = 16  # inputs that are in view at first
 
 
@@ -32,14 +31,22 @@ def number_text(value: float) -> str:
 
 
 def ticks(axis: Axis, whole: bool = False) -> Array:
-    if axis.log:
-        powers = np.arange(np.ceil(np.log10(axis.low)), np.floor(np.log10(axis.high)) + 1)
-        return 10 ** powers[:: divide_up(len(powers), MAX_TICKS) or 1]
-    locator = MaxNLocator(MAX_TICKS, steps=[1, 2, 2.5, 5, 10], integer=whole)
-    values = np.asarray(locator.tick_values(axis.low, axis.high))
-    values = values[abs(axis.places(values) - 0.5) < 0.5 + 1e-9]
-    crowded = len(values) > 3 and max(map(len, map(number_text, values))) > 5
-    return values[::2] if crowded else values
+    """As many round values as have room for their labels, and at least two."""
+    ends = np.log10(axis[:2]) if axis.log else axis[:2]
+
+    def round_values(bins: int) -> Array:
+        locator = MaxNLocator(bins, steps=[1, 2, 5, 10], integer=whole or axis.log)
+        values = np.asarray(locator.tick_values(*ends))
+        values = 10**values if axis.log else values
+        return values[abs(axis.places(values) - 0.5) < 0.5 + 1e-9]
+
+    for values in map(round_values, range(MAX_TICKS + 1, 2, -1)):
+        widest = max(map(len, map(number_text, values)), default=0)
+        room = np.diff(axis.places(values)).min(initial=1) * MAX_CHARACTERS
+        if len(values) <= MAX_TICKS and room >= widest + 1:
+            return values
+    values = round_values(4 * MAX_TICKS)  # the outermost of many lie far apart
+    return values[:: max(len(values) - 1, 1)]
 
 
 def _labels(axis: Axis, values: Array, side: str) -> Iterable[Html]:
@@ -104,8 +111,9 @@ def _frame(grid: Grid, labels: Iterable[Html], paths: Sequence[Html]) -> Html:
 
 def _x_axis(grid: Grid) -> Html:
     if levels := grid.variable.levels:
-        names = (tag("span", levels[k], title=levels[k]) for k in grid.values)
-        turned = " turned" * (len(grid.values) > MAX_LEVELS_ACROSS)
+        names = (tag("div", tag("span", levels[k], title=levels[k])) for k in grid.values)
+        widest = max(len(levels[k]) for k in grid.values)
+        turned = " turned" * (len(grid.values) * (widest + 1) > MAX_CHARACTERS)
         return tag("div", *names, class_=f"levels{turned}")
     axis = grid.axis
     marks = _path((f"M{x},0v1" for x in _pixels(axis.places(grid.marks))), "rug")

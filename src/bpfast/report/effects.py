@@ -46,6 +46,7 @@ class Response(NamedTuple):
 
 class Interaction(NamedTuple):
     size: float  # the standard deviation of what two inputs do beyond the sum of their effects
+    notable: bool
     inputs: tuple[int, int]
     output: int  # the target, or the class that it moves most
 
@@ -103,16 +104,16 @@ class Effects:
 
     def interactions(self, target: int) -> list[Interaction]:
         """The strongest first, from the mixed difference over four rows: with neither, either and
-        both inputs shuffled. Rows outside the data count as none, since any net bends there."""
-        strongest = self.ranking(target)[:MAX_PAIRED_INPUTS]
-        least = MIN_INTERACTION * self._size(self._before - self._before.mean(axis=0))[target]
+        both inputs shuffled. Only rows within the data count, since any net bends outside it."""
+        spread = self._size(self._before - self._before.mean(axis=0))[target]
         found = []
-        for pair in combinations(strongest, 2):
-            mixed = self._mixed(*sorted(pair))
-            size = float(self._size(mixed)[target]) / 2  # four terms double the deviation
-            if size > least > 0:
+        for a, b in combinations(self.ranking(target)[:MAX_PAIRED_INPUTS], 2):
+            mixed = self._corner(*sorted((a, b))) - self._corner(a) - self._corner(b)
+            mixed = mixed[~np.isnan(mixed[:, 0])]
+            if len(mixed) >= MIN_ROWS // 2 and self.importance[b, target] > 0:
+                size = float(self._size(mixed)[target]) / 2  # four terms double the deviation
                 moved = target if self.model.classes is None else abs(mixed).sum(axis=0).argmax()
-                found.append(Interaction(size, pair, int(moved)))
+                found.append(Interaction(size, size > MIN_INTERACTION * spread, (a, b), int(moved)))
         return sorted(found, reverse=True)
 
     @cached_property
@@ -154,7 +155,7 @@ class Effects:
         rows = self._rows.copy()
         for input in inputs:
             columns = self.model.inputs.variables[input].columns
-            rows[:, columns] = self.x[np.ix_(self._drawn(1, input), columns)]
+            rows[:, columns] = self.x[:, columns][self._drawn(1, input)]
         return rows
 
     def _change(self, rows: Array) -> Array:
@@ -174,9 +175,6 @@ class Effects:
             inside = self._inside(rows)[:, None]
             self._corners[inputs] = np.where(inside, self._change(rows), np.nan)
         return self._corners[inputs]
-
-    def _mixed(self, a: int, b: int) -> Array:
-        return np.nan_to_num(self._corner(a, b) - self._corner(a) - self._corner(b))
 
     def _size(self, changes: Array) -> Array:
         """The root mean square for each target."""

@@ -37,7 +37,9 @@ def fit_page(fit: Fit, X: Any, Y: Any, folded: CrossValidation | None, origin: O
         or len(getattr(folded.scores, "rmse", names)) != len(names)
     ):
         raise InputError("cross_validation was made for other targets than this fit's")
-    page = Page(f"Network for {', '.join(names[:4])}{', …' * (len(names) > 4)}")
+    unnamed = fit.model.classes is not None and not origin.targets
+    subject = f"{len(fit.model.outputs)} classes" if unnamed else ", ".join(names[:4])
+    page = Page(f"Network for {subject}{', …' * (len(names) > 4)}")
     add_verdict(page, fit, evaluation, folded, origin)
 
     effects = Effects.of(fit)

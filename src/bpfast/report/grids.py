@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bpfast.data.columns import Columns, Variable
+from bpfast.model.model import Model
 from bpfast.utils.arrays import Array
 
-POINTS = 33  # of a curve, which then looks smooth in a small chart
+POINTS = 25  # evenly spaced ones, with which a curve looks smooth in a small chart
 ALL_POINTS = 200  # few inputs share these, since rows can then trace a finer pattern
 MIN_LOG_RATIO = 1000  # of the ends of a logarithmic axis; under it, a linear one is easier to read
 
@@ -25,6 +26,13 @@ class Axis(NamedTuple):
         """Logarithmic if a linear one would crowd half of the values into its first tenth."""
         crowded = len(values) > 0 and np.median(values) < high / 10
         return cls(float(low), float(high), bool(0 < low <= high / MIN_LOG_RATIO and crowded))
+
+    @classmethod
+    def of_target(cls, model: Model, output: int, y: Array) -> Axis:
+        """Only a transformed target has errors in proportion, which a logarithmic axis suits."""
+        known = y[~np.isnan(y[:, output]), output]
+        axis = cls.over(model.outputs.low[output], model.outputs.high[output], known)
+        return axis if model.target_encoding.transforms[output] else axis._replace(log=False)
 
     def padded(self, share: float) -> Axis:
         if self.low == self.high:
@@ -70,7 +78,9 @@ class Grid:
         low, high = ends if np.isfinite(ends).all() else (1.0, 1.0)
         span = Axis.over(low, high, cells[:, 0])
         points = max(POINTS, ALL_POINTS // len(ranges.variables))
-        values = span.at(np.linspace(0, 1, points)).clip(low, high)
+        # Further points lie where the rows do, so that a skewed input has no corners there.
+        values = np.append(span.at(np.linspace(0, 1, points)), _quantiles(cells, 11))
+        values = values.clip(low, high)
         values = values.round() if _whole(np.append(cells, [low, high])) else values
         return cls(variable, cells[:, 0], span, np.unique(values))
 
@@ -97,9 +107,7 @@ class Grid:
     @property
     def marks(self) -> Array:
         """For a rug, which shows where there are rows to support a curve."""
-        if self.variable.levels or not len(self.known):
-            return np.empty(0)
-        return np.unique(np.quantile(self.known, np.linspace(0, 1, 41), method="nearest"))
+        return np.empty(0) if self.variable.levels else _quantiles(self.known, 41)
 
     def tables(self, rows: Array, values: Array) -> Array:
         """``[value, row, column]``: the rows, with this input set to each value."""
@@ -107,6 +115,12 @@ class Grid:
         cells = values[:, None] == np.arange(len(levels)) if levels else values[:, None]
         tables[:, :, self.variable.columns] = cells[:, None]
         return tables
+
+
+def _quantiles(values: Array, count: int) -> Array:
+    if not values.size:
+        return np.empty(0)
+    return np.unique(np.quantile(values, np.linspace(0, 1, count), method="nearest"))
 
 
 def _whole(values: Array) -> bool:

@@ -45,7 +45,7 @@ def views_of(fit: Fit) -> list[View]:
         commonest = np.argsort(-y.sum(axis=0), kind="stable")[: charts.MAX_SERIES]
         return [View("probability", sorted(commonest.tolist()), Axis(0, 1))]
     return [
-        View(name, [k], Axis.over(outputs.low[k], outputs.high[k], y[~np.isnan(y[:, k]), k]))
+        View(name, [k], Axis.of_target(fit.model, k, y))
         for k, name in enumerate(fit.target_names[:MAX_PLOTTED_TARGETS])
     ]
 
@@ -73,6 +73,12 @@ def add_effects(page: Page, effects: Effects, grids: dict[int, Grid], views: lis
         * banded
         + "A curve is dashed, or a dot pale, where most of those rows would be unlike the data. "
         "The marks under a chart show where the rows lie."
+    )
+    levelling = " Some of it arises only because a probability levels off at 0 and 1."
+    page.text(
+        "Two inputs interact if the effect of one depends on the other, so that its curves are not "
+        "parallel. The size of that is the standard deviation of what the two do beyond the sum of "
+        "their own effects." + levelling * (effects.model.classes is not None)
     )
     for target, view in enumerate(views):
         page.subheading(f"How each input moves {_subject(effects, view)}")
@@ -149,22 +155,23 @@ def _responses(view: View, grids: list[Grid], responses: list[Response]) -> Html
 
 
 def _interactions(page: Page, effects: Effects, target: int, view: View) -> None:
-    found, count = effects.interactions(target), len(effects.names)
-    among = f" among the {MAX_PAIRED_INPUTS} most important" * (count > MAX_PAIRED_INPUTS)
+    found, names = effects.interactions(target), effects.names
+    notable = [each for each in found if each.notable]
+    page.subheading(f"The strongest interactions in {_subject(effects, view)}")
+    if len(names) > MAX_PAIRED_INPUTS:
+        page.text(f"The {MAX_PAIRED_INPUTS} most important inputs were tried in pairs.")
     if not found:
+        page.text("No two inputs both matter and vary freely enough to show one.")
+        return
+    if not notable:
+        a, b = (names[i] for i in found[0].inputs)
         page.text(
-            f"Within the data, no two inputs{among} interact by more than {MIN_INTERACTION:.0%} "
-            "of the predictions' standard deviation."
+            f"In this model, no two inputs interact by more than {MIN_INTERACTION:.0%} "
+            f"of the predictions' standard deviation. The nearest are {a} and {b}."
         )
         return
-    page.subheading(f"The strongest interactions in {_subject(effects, view)}")
-    if target == 0 or among:
-        page.text(
-            f"These are the pairs of inputs{among} whose effects depend most on each other, so "
-            "that the curves are not parallel. The size is the standard deviation of what the two "
-            "do beyond the sum of their own effects."
-        )
-    figures = (_interaction(effects, view, each) for each in found[:MAX_INTERACTIONS])
+    view = view._replace(axis=view.axis._replace(log=False))  # where a product would be parallel
+    figures = (_interaction(effects, view, each) for each in notable[:MAX_INTERACTIONS])
     page.add(tag("div", *figures, class_="gallery"))
 
 
@@ -185,12 +192,15 @@ def _interaction(effects: Effects, view: View, found: Interaction) -> Html:
     curves = np.column_stack([response.mean[:, found.output] for response in responses])
     inside = np.column_stack([response.inside for response in responses])
     classes = effects.model.classes
-    size = f"size {cell_text(found.size, 3)}"
-    size += "" if classes is None else f", in the probability of {classes[found.output]}"
+    about = [f"size {cell_text(found.size, 3)}"]
+    about += [] if classes is None else [f"probability of {classes[found.output]}"]
     some = f" ({len(values)} of {len(levels):,} levels)" * (len(values) < len(levels))
     return charts.figure(
         first,
-        [charts.chart(first, _axis_around(view, [curves]), curves, inside)],
+        [
+            tag("p", "; ".join(about)),
+            charts.chart(first, _axis_around(view, [curves]), curves, inside),
+        ],
         charts.legend(names, f"{second.variable.name}{some}:"),
-        f" with {second.variable.name}: {size}",
+        f" with {second.variable.name}",
     )

@@ -8,7 +8,8 @@ function profiler({ start, inputs, views, bands, classifier, size }, predict) {
   const all = selector => [...root.querySelectorAll(selector)];
   const readings = all(".readings > div"), choices = all(".shown"), zoom = one(".zoom");
   const stale = new Set(); // the inputs whose curves belong to earlier settings
-  let row = [...start], now, working = false;
+  const drawn = new Map(); // what each chart shows, since drawing costs more than predicting
+  let row = [...start], now, version = 0, working = false;
 
   // Axes
 
@@ -48,11 +49,18 @@ function profiler({ start, inputs, views, bands, classifier, size }, predict) {
     return { ...axis, low: valueAt(axis, -MARGIN), high: valueAt(axis, 1 + MARGIN) };
   }
 
-  function numberText(value, digits = 12) {
-    if (!Number.isFinite(value)) return "–";
-    const rounded = Number(value.toPrecision(digits)), plain = String(rounded);
+  function numberText(value) {
+    const rounded = Number(value.toPrecision(12)), plain = String(rounded);
     const powers = rounded.toExponential().replace("+", "");
     return plain.length > Math.max(6, powers.length) ? powers : plain;
+  }
+
+  // Its last zeros stay, so that it does not jump about while a slider moves.
+  function readingText(value, digits) {
+    if (!Number.isFinite(value)) return "–";
+    if (classifier) return `${(100 * value).toFixed(1)}%`;
+    const size = Math.abs(value);
+    return size >= 10 ** (digits - 1) && size < 1e12 ? value.toFixed(0) : value.toPrecision(digits);
   }
 
   // The settings
@@ -60,6 +68,11 @@ function profiler({ start, inputs, views, bands, classifier, size }, predict) {
   function valueOf(input, settings = row) {
     const cells = input.columns.map(column => settings[column]);
     return input.menu && !Number.isNaN(cells[0]) ? cells.indexOf(1) : cells[0];
+  }
+
+  function settingText(input) {
+    if (input.menu) return input.menu.selectedOptions[0].text;
+    return input.gap?.checked ? input.gap.parentElement.textContent : numberText(valueOf(input));
   }
 
   function put(settings, input, value) {
@@ -84,7 +97,7 @@ function profiler({ start, inputs, views, bands, classifier, size }, predict) {
     if (gap) gap.checked = Number.isNaN(value);
     if (source !== box) box.value = Number.isNaN(value) ? "" : value;
     if (source !== slider && !Number.isNaN(value)) slider.value = axis.log ? placeOf(axis, value) : value;
-    slider.setAttribute("aria-valuetext", numberText(value));
+    slider.setAttribute("aria-valuetext", settingText(input));
   }
 
   function set(input, value, source) {
@@ -101,6 +114,7 @@ function profiler({ start, inputs, views, bands, classifier, size }, predict) {
 
   function changed(affected) {
     now = pointAt(row);
+    version++;
     showReadings();
     showFlag();
     for (const input of affected) stale.add(input);
@@ -119,8 +133,7 @@ function profiler({ start, inputs, views, bands, classifier, size }, predict) {
         const cell = reading.querySelector(`.${name}`);
         if (!cell) continue;
         cell.value = number;
-        const percent = classifier && Number.isFinite(number);
-        cell.textContent = percent ? `${(100 * number).toFixed(1)}%` : numberText(number, digits);
+        cell.textContent = readingText(number, digits);
       }
       reading.classList.toggle("unlikely", classifier && value < best);
     });
@@ -146,7 +159,7 @@ function profiler({ start, inputs, views, bands, classifier, size }, predict) {
       + (one(".warning") ? " (outside the data)" : "");
     line.insertCell().textContent = inputs
       .filter(input => !Object.is(valueOf(input), valueOf(input, start)))
-      .map(input => `${input.name} ${input.menu?.selectedOptions[0].text ?? numberText(valueOf(input))}`)
+      .map(input => `${input.name} ${settingText(input)}`)
       .join(", ") || "none";
     one(".remembered").hidden = false;
   }
@@ -176,9 +189,13 @@ function profiler({ start, inputs, views, bands, classifier, size }, predict) {
     working = queue.length > 0;
     views.forEach((view, k) => {
       const axis = axisOf(view), shown = choices[k]?.checked ?? true;
+      const state = [version, axis.low, axis.high].join();
       for (const input of working ? seen : open) {
-        input.views[k].hidden = !shown;
-        if (shown && input.curve) draw(input.views[k], input, view.outputs, axis);
+        const element = input.views[k];
+        element.hidden = !shown;
+        if (!shown || stale.has(input) || drawn.get(element) === state) continue;
+        draw(element, input, view.outputs, axis);
+        drawn.set(element, state);
       }
     });
     root.setAttribute("aria-busy", working);
@@ -186,17 +203,17 @@ function profiler({ start, inputs, views, bands, classifier, size }, predict) {
   }
 
   function draw(element, input, outputs, axis) {
-    const pixel = place => Math.round(size * Math.min(Math.max(place, -9), 9));
+    const pixel = place => Math.round(size * Math.min(Math.max(place, -9), 9)) || 0;
     const height = value => pixel(1 - placeOf(axis, value));
     const across = value => pixel(placeOf(input.axis, input.menu ? input.values.indexOf(value) : value));
     const points = input.curve
       .map((point, k) => ({ ...point, x: across(input.values[k]) }))
-      .filter(point => Object.values(point).flat().every(Number.isFinite));
+      .filter(point => outputs.every(output => Number.isFinite(point.value[output])));
     const corner = (point, key, output) => `${point.x},${height(point[key][output])}`;
     const path = (kind, steps) => steps.length ? `<path class="${kind}" d="${steps.join("")}"/>` : "";
-    const line = (output, drawn) => points.map((point, k) => {
-      const at = corner(point, "value", output), joined = !input.dotted && k > 0 && drawn(points[k - 1]);
-      return drawn(point) ? joined ? ` ${at}` : `M${at} ${at}` : "";
+    const line = (output, chosen) => points.map((point, k) => {
+      const at = corner(point, "value", output), joined = !input.dotted && k > 0 && chosen(points[k - 1]);
+      return chosen(point) ? joined ? ` ${at}` : `M${at} ${at}` : "";
     });
     const band = kind => {
       const [lows, highs] = ["low", "high"].map(end => points.map(p => corner(p, `${kind}_${end}`, outputs[0])));

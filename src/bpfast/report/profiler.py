@@ -103,8 +103,8 @@ def _tools(views: list[View]) -> Html:
     buttons = tag("button", "Reset", class_="reset"), tag("button", "Remember", class_="remember")
     zoom = _checkbox("zoom to the curves", class_="zoom")
     return join(
-        tag("div", kept, class_="table remembered", hidden=True),
         tag("div", *buttons, zoom, *choices * (len(views) > 1), class_="tools"),
+        tag("div", kept, class_="table remembered", hidden=True),
     )
 
 
@@ -124,7 +124,7 @@ def _readout(model: Model, views: list[View]) -> Html:
     band = Html()
     if javascript.interval_kinds(model):
         ends = tag("data", class_="low"), " to ", tag("data", class_="high")
-        band = tag("span", f"{LEVEL:.0%} band: ", *ends, class_="ends")
+        band = tag("span", f"{LEVEL:.0%} band: ", tag("span", *ends), class_="ends")
     readings = (tag("div", name, tag("data", class_="value"), band) for name in names)
     flag = tag("p", class_="flag", role="status")
     return tag("div", tag("div", *readings, class_="readings"), flag, class_="readout")

@@ -24,8 +24,7 @@ class Origin(NamedTuple):
     facts: Sequence[tuple[str, Any]] = ()  # such as the file, and the rows that were left out
     targets: Sequence[str] = ()  # their names, if the fit does not know them
     untested: str = (
-        "Training error is not accuracy. For a held-out error, give the report rows to test on, "
-        "or the result of cross_validate."
+        "For a held-out error, give the report rows to test on, or the result of cross_validate."
     )
     wording: Callable[[Any], str] = str
 
@@ -38,7 +37,10 @@ def add_verdict(
     decisive = None if kind == "held-out" else folded
     scores = decisive.scores if decisive else evaluation.scores[kind]
     if scores.kind == "training":
-        page.findings(f"Nothing is known of this model's error on new rows. {origin.untested}")
+        page.findings(
+            "Nothing is known of this model's error on new rows. Training error is not accuracy. "
+            + origin.untested
+        )
     else:
         figure = "rows right" if isinstance(scores, ClassScores) else "RMSE"
         rows = [
@@ -83,7 +85,8 @@ def _verdict(scores: AnyScores, folded: CrossValidation | None, target: int) -> 
         # A log loss is in proportion to 1 - R², and an RMSE to its root.
         clear = 1 - r2 < CLEAR_MARGIN ** (1 if classes else 2)
         rule = "guessing by class frequency" if classes else "predicting the mean"
-        text = f"on {scores.kind} rows, the network {'beats' if clear else 'is no better than'} {rule}."
+        comparison = "beats" if clear else "is no better than"
+        text = f"on {scores.kind} rows, the network {comparison} {rule}."
     return text[0].upper() + text[1:] + ("" if classes or not r2 > 0 else f" {_explained(r2)}")
 
 
@@ -102,5 +105,5 @@ def _split(fit: Fit, scores: AnyScores, folded: CrossValidation | None) -> str:
         return f"{rows} that were given to the report, and that the fit never saw"
     if fit.split is None:
         return f"{rows} that were given for validation"
-    how = "chosen at random" if fit.split.independent else f"in {fit.split.describe()}"
-    return f"{rows} for validation, {how}"
+    how = "divided at random" if fit.split.independent else fit.split.describe()
+    return f"{rows} in validation: {how}"

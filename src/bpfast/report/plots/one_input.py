@@ -84,8 +84,7 @@ def curve(
                 rasterized=not few,
             )  # fmt: skip
     ax.plot(at, outputs_of(model, table)[:, k], "D" if grid.dotted else "-", c=BLUE, label="model")
-    targets = rows["training"].y[:, k]
-    if Axis.over(model.outputs.low[k], model.outputs.high[k], targets[~np.isnan(targets)]).log:
+    if Axis.of_target(model, k, rows["training"].y).log:
         ax.set_yscale("log")
     label_input(ax, grid)
     return finish(ax, "", literal(variable.name), name)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -65,7 +65,8 @@ def error_curves(fit: Fit, *, ax: Axes | None = None) -> Axes:
             curves.set_rasterized(len(chosen) > 20)
             ax.add_collection(curves, autolim=label == "starts")
             ax.plot([], [], color=colour, label=f"{len(chosen)} {label}")
-    ax.plot(*curve(fit.committee[0]).T, color=INK, linewidth=1.2, label="best start")
+    end: dict[str, Any] = {"marker": ".", "markevery": [-1]}  # a solved start has no more
+    ax.plot(*curve(fit.committee[0]).T, color=INK, linewidth=1.2, label="best start", **end)
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
     title = "Error curves" + f" ({len(starts)} of {len(ran):,} starts)" * (len(starts) < len(ran))
     finish(ax, title, "epoch", _loss_name(fit), legend=False)

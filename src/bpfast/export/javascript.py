@@ -106,8 +106,9 @@ class JavaScript(ArrayCode[Matrix]):
 
     def apply(self, function: str, arguments: list[Matrix]) -> Matrix:
         rows, columns = shape = np.broadcast_shapes(*(each.shape for each in arguments))
+        places: dict[tuple[int, ...], str]
         places = {(1, columns): f"k % {columns}", (rows, 1): f"k / {columns} | 0", (1, 1): "0"}
-        cells = (f"{a.name}[{'k' if a.shape == shape else places[a.shape]}]" for a in arguments)  # type: ignore[index]
+        cells = (f"{a.name}[{'k' if a.shape == shape else places[a.shape]}]" for a in arguments)
         return self._cell_by_cell(f"y[k] = {FUNCTIONS[function].format(*cells)};", shape)
 
     def reduce(self, function: str, source: Matrix) -> Matrix:

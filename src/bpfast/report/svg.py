@@ -18,7 +18,7 @@ STYLE = {
     "axes.formatter.useoffset": False,
     "axes.edgecolor": "#888888",
 }
-INCHES = {"third": (3.4, 2.5), "half": (5.2, 3.4), "whole": (7.0, 4.0)}
+INCHES = {"third": (3.4, 2.5), "half": (5.2, 3.4), "whole": (6.2, 3.6)}
 NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
 
 

@@ -395,7 +395,9 @@ def test_a_chosen_sheet(book, sheet):
 
 
 def test_options_that_do_not_fit_the_file(book):
-    with pytest.raises(ValueError, match="no sheet 'x'; its sheets are Sheet, Runs, Other"):
+    with pytest.raises(
+        ValueError, match="'x' is not one of sheets 1 to 3; they are Sheet, Runs, Other"
+    ):
         read_table(book, sheet="x")
     with pytest.raises(ValueError, match="encoding has no effect on a workbook"):
         read_table(book, encoding="gbk")

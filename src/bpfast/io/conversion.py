@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterable
-from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,7 @@ from bpfast.utils.errors import InputError, Message, Option, Row, joined
 from bpfast.utils.text import list_rows
 
 SAMPLE = 200  # cells that decide a column's type
-MIN_BULK = 2000  # cells; with fewer, each can be asked for its decimal mark
+_ONES = str.maketrans("23456789", "11111111")
 _WITH_UNIT = re.compile(r"(.*\d) ?([^\W\d]{1,4}[23²³]?(?:/\w+)?|°\w?|℃)")
 
 
@@ -38,10 +37,8 @@ def convert_columns(table: Sheet, separator: str | None, votes: Counter[str], to
         if dates and 2 * len(dates) > kinds.total() - kinds[Kind.MISSING]:
             _convert_dates(table, name, dates[0], told["dates"])
             continue
-        whole = "" if all(map(str.isdecimal, sample)) else None
-        mark = decimal or winner(decimal_votes(map(readings, sample))) or whole
         worded = kinds[Kind.TEXT] and not any(re.match(r"\W?\d", text) for text in sample)
-        if worded or not (numbers := WrittenNumbers(column, mark)).are_most_cells():
+        if worded or not (numbers := WrittenNumbers(column)).are_most_cells():
             table.frame[name] = _as_text(column)
             continue
         pending[name] = numbers
@@ -50,7 +47,7 @@ def convert_columns(table: Sheet, separator: str | None, votes: Counter[str], to
             table.written[name] = _as_text(column)
     votes = sum((numbers.votes for numbers in pending.values()), votes)
     for name, numbers in pending.items():
-        mark = decimal or numbers.mark or winner(numbers.votes) or winner(votes)
+        mark = decimal or winner(numbers.votes) or winner(votes)
         mark = mark or _customary_mark(table, name, numbers, separator)
         table.frame[name] = numbers.read(mark, strictly=decimal is not None)
 
@@ -66,15 +63,15 @@ def _sample(column: pd.Series) -> list[str]:
 def _customary_mark(table: Sheet, name: str, numbers: WrittenNumbers, separator: str | None) -> str:
     """No cell settles the mark, so only what is usual with this separator can."""
     usual = "," if separator == ";" else "."
-    if (found := numbers.ambiguous()) is None:
+    if not len(two_ways := np.flatnonzero(abs(np.diff(numbers.pairs)) > 0)):
         return usual
-    row, text = found
+    row, text = numbers.index[np.argmax(numbers.codes == two_ways[0])], numbers.cells[two_ways[0]]
     if not numbers.votes:
         if separator == ",":
             if "," in text:
                 table.notes.append(f"took the comma of {text!r} in {name!r} to group thousands")
             return usual
-        if usual in text and not may_group_thousands(numbers.texts.values()):
+        if usual in text and not may_group_thousands(map(cell_text, numbers.cells)):
             return usual
     place = Message(f"the mark in {text!r} (", Row(int(row)), f", column {name!r})")
     cause = " may be a decimal one or group thousands: name the file's decimal mark with "
@@ -111,11 +108,6 @@ def _as_text(column: pd.Series) -> pd.Series:
     return pd.Series(pd.array([*clean, None], TEXT).take(codes), column.index)
 
 
-def decimal_votes(pairs: Iterable[tuple[float | None, float | None]]) -> Counter[str]:
-    """How many cells' readings are a number under only one mark, as "0.5" or "1.234,5" are."""
-    return Counter("." if b is None else "," for a, b in pairs if (a is None) != (b is None))
-
-
 def winner(votes: Counter[str]) -> str | None:
     """Four in five: a few cells may be typed the other way, but a mixture settles nothing."""
     return next((mark for mark, count in votes.items() if count >= 0.8 * votes.total()), None)
@@ -131,80 +123,57 @@ def has_code(texts: Iterable[str]) -> bool:
     return bool(re.search(r"\n(0\d+|\d{16,})\n", "\n".join(["", *texts, ""])))
 
 
-def _plain_numbers(column: pd.Series, decimal: str) -> Array:
-    """The cells that need no thought, all at once; NaN for the others. No mark, no fractions."""
-    group = "," if decimal == "." else "."
-    cells = column.to_numpy(object)
-    is_text = np.fromiter((type(cell) is str for cell in cells), bool, len(cells))
-    plain = rf"-?(?:\d+|[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+)(?:[{decimal}]\d+)?"
-    plain = plain if decimal else r"-?\d+"
-    joined = re.sub(rf"\0(?!{plain}\0)[^\0]+", "\0nan", "\0".join(["", *cells[is_text], ""]))
-    parts = joined.replace(group, "").replace(",", ".").split("\0")[1:-1]
-    values = np.where(is_text, np.nan, cells).astype(float)
-    if len(parts) == is_text.sum():
-        values[is_text] = np.fromiter((float(part or "nan") for part in parts), float, len(parts))
-    return values
+def _plain_numbers(cells: Array) -> Array:
+    """``[cell, mark]`` for the cells of digits and marks alone, all at once; NaN for the others.
+    Whether such a cell is a number depends only on its shape, and a column has few shapes."""
+    joined = "\n".join([c if type(c) is str and c.isprintable() else "" for c in cells])
+    codes, shapes = pd.factorize(np.array(joined.translate(_ONES).split("\n"), object))
+    plain = [readings(s) if re.fullmatch("-?[01.,]+", s) else (None, None) for s in shapes]
+    pairs = np.array(plain, float)[codes[: len(cells)]]
+    for values, (mark, group) in zip(pairs.T, (".,", ",."), strict=True):
+        if len(fits := np.flatnonzero(~np.isnan(values))):
+            bare = joined.replace(group, "").replace(mark, ".").split("\n")
+            values[fits] = np.array(bare, object)[fits]
+    return pairs
 
 
 class WrittenNumbers:
-    """A column's distinct cells, read under both decimal marks. If the ``mark`` is known, or "" for
-    whole numbers, the plain cells of a long column are read in bulk instead."""
+    """A column's distinct ``cells``, and their ``pairs`` of readings under a point and a comma."""
 
-    def __init__(self, column: pd.Series, mark: str | None = None) -> None:
-        in_bulk = mark is not None and len(column) >= MIN_BULK
-        self.index, self.mark = column.index, mark if in_bulk else None
-        self.bulk = _plain_numbers(column, mark or "") if in_bulk else np.full(len(column), np.nan)
-        self.odd = np.isnan(self.bulk)
-        self.odd[np.flatnonzero(~self.odd)[: MIN_BULK // 10]] = True  # to judge percentages by
-        self.codes, cells = pd.factorize(column[self.odd].to_numpy(object))
-        self.cells = [tidy(c) if isinstance(c, str) else c for c in cells]
-        texts = {i: c for i, c in enumerate(self.cells) if isinstance(c, str)}
-        self.texts = {i: t for i, t in texts.items() if t and not (t in NO_NUMBER or is_error(t))}
-        self.missing = list(texts.keys() - self.texts)
-        self.pairs = {i: readings(text) for i, text in self.texts.items()}
-        self.unit = self._strip_unit()
-        self.votes = decimal_votes(self.pairs.values())
-
-    def _strip_unit(self) -> str | None:
-        """Only a unit that every cell has is sure to be one."""
-        parts: list[Any] = list(takewhile(bool, map(_WITH_UNIT.fullmatch, self.texts.values())))
-        if len(parts) < len(self.cells) - len(self.missing) or len({p[2] for p in parts}) != 1:
-            return None
-        self.pairs = {i: readings(p[1]) for i, p in zip(self.texts, parts, strict=True)}
-        return parts[0][2]
+    def __init__(self, column: pd.Series) -> None:
+        self.codes, self.cells = pd.factorize(column.to_numpy(object))
+        self.index, self.pairs = column.index, _plain_numbers(self.cells)
+        self.texts: dict[int, str] = {}  # the cells that take more thought
+        for place in np.flatnonzero(np.isnan(self.pairs).all(axis=1)).tolist():
+            if not isinstance(cell := self.cells[place], str):
+                self.pairs[place] = cell
+            elif (text := tidy(cell)) and text not in NO_NUMBER and not is_error(text):
+                self.cells[place] = self.texts[place] = text
+            else:
+                self.cells[place] = None
+        # Only a unit that every cell has is sure to be one.
+        units = {parts and parts[2] for parts in map(_WITH_UNIT.fullmatch, self.texts.values())}
+        self.unit = units.pop() if len(units) == 1 and np.isnan(self.pairs).all() else None
+        for place, text in self.texts.items():
+            self.pairs[place] = readings(text.removesuffix(self.unit or ""))
+        # A cell such as "0.5" or "1.234,5" is a number under only one mark, and votes for it.
+        point, comma = ~np.isnan(self.pairs.T)
+        self.votes = +Counter({".": (point & ~comma).sum(), ",": (comma & ~point).sum()})
 
     def are_most_cells(self) -> bool:
-        counts = np.bincount(self.codes + 1, minlength=len(self.cells) + 1)[1:]
-        words = counts[[i for i, pair in self.pairs.items() if pair == (None, None)]].sum()
-        return bool(2 * words <= counts.sum() + (~self.odd).sum() - counts[self.missing].sum())
-
-    def ambiguous(self) -> tuple[int, str] | None:
-        """The row and text of the first cell that the two marks read differently."""
-        for place, (a, b) in self.pairs.items():
-            if a is not None and b is not None and a != b:
-                return self.index[self.odd][np.argmax(self.codes == place)], self.texts[place]
-        return None
+        filled = self.codes[np.append(pd.notna(self.cells), False)[self.codes]]
+        return bool(2 * np.isnan(self.pairs).all(axis=1)[filled].sum() <= len(filled))
 
     def read(self, decimal: str, strictly: bool) -> pd.Series:
         """Unless ``strictly``, a cell that is a number only under the other mark is read so."""
-        values = np.array([*self.cells, np.nan], object)
-        values[self.missing] = np.nan
-        for place, pair in self.pairs.items():
-            ours, other = pair if decimal == "." else pair[::-1]
-            number = other if ours is None and not strictly else ours
-            if number is not None:
-                values[place] = number
-        self._keep_doubtful_percentages(values)
-        if not any(isinstance(value, str) for value in values):
-            values = values.astype(float)
-        column = self.bulk.astype(values.dtype)
-        column[self.odd] = values[self.codes]
-        return pd.Series(column, self.index, dtype=values.dtype)
-
-    def _keep_doubtful_percentages(self, values: np.ndarray) -> None:
-        """Beside "12%", a bare 13 may be 13% or 1300%. The rarer form stays text."""
-        if signed := {i for i, text in self.texts.items() if text.endswith(("%", "\uff05"))}:
-            numbers = (i for i, value in enumerate(values) if not isinstance(value, str))
-            bare = {i for i in numbers if i not in signed and abs(values[i]) > 1}
-            for place in min(bare, signed, key=len):
-                values[place] = str(self.cells[place])
+        ours, other = self.pairs.T if decimal == "." else self.pairs.T[::-1]
+        values = np.append(ours if strictly else np.where(np.isnan(ours), other, ours), np.nan)
+        words = np.isnan(values) & np.append(pd.notna(self.cells), False)
+        # Beside "12%", a bare 13 may be 13% or 1300%. The rarer form stays text.
+        signed = [place for place, text in self.texts.items() if text.endswith(("%", "\uff05"))]
+        bare = np.setdiff1d(np.flatnonzero(abs(values) > 1), signed, assume_unique=True)
+        words[min(bare, signed, key=len)] = True
+        if words.any():
+            values = values.astype(object)
+            values[words] = [cell_text(cell) for cell in self.cells[words[:-1]]]
+        return pd.Series(values[self.codes], self.index, values.dtype)

@@ -31,10 +31,10 @@ _IN_WORDS = _pattern(
     rf"|{_YEAR}[- ]{_MONTH}|\d\d?[-/]{_YEAR}"
 )
 _SHORT_MONTH = _pattern(rf"{_MONTH}-\d\d")  # how Excel shows a month
-_CHINESE = _pattern(rf"{_YEAR}年\d\d?月(?:\d\d?日)?")
-_QUARTER = _pattern(rf"{_YEAR}[- ]?Q[1-4]|Q[1-4][- ]{_YEAR}")
+_CHINESE = re.compile(rf"({_YEAR})年(\d\d?)月(?:(\d\d?)日)?")
+_QUARTER = re.compile(rf"^(?=.*({_YEAR}))(?=.*Q([1-4]))(?:\1[- ]?Q\2|Q\2[- ]\1)$", re.IGNORECASE)
 _CLOCK = re.compile(_TIME, re.IGNORECASE)
-_FORMS = (_YEAR_FIRST, _YEAR_LAST, _IN_WORDS, _SHORT_MONTH, _CHINESE, _QUARTER, _CLOCK)
+_FORMS = (_YEAR_FIRST, _YEAR_LAST, _IN_WORDS, _SHORT_MONTH, _CLOCK)
 _ANY_FORM = re.compile("|".join(form.pattern for form in _FORMS).replace("?P<time>", ""), re.I)
 
 
@@ -43,7 +43,13 @@ class UnreadDates(InputError):
 
 
 def looks_like_date(text: str) -> bool:
-    return bool(_ANY_FORM.fullmatch(text) or _ANY_FORM.fullmatch(_WEEKDAY.sub("", text)))
+    return bool(_ANY_FORM.fullmatch(text) or _ANY_FORM.fullmatch(_respelled(text)))
+
+
+def _respelled(text: str) -> str:
+    """Without a weekday, and with a quarter or a Chinese date in the way of 2024-01-31."""
+    text = _CHINESE.sub(lambda date: "-".join(filter(None, date.groups())), _WEEKDAY.sub("", text))
+    return _QUARTER.sub(lambda quarter: f"{quarter[1]}-{3 * int(quarter[2]) - 2}", text)
 
 
 def zone_offsets(texts: pd.Series) -> pd.Series | None:
@@ -58,8 +64,8 @@ def zone_offsets(texts: pd.Series) -> pd.Series | None:
 
 def read_dates(texts: pd.Series, example: str, order: str | None) -> pd.Series:
     """NaT where a cell is no date. ``example`` is one that is. Times with a zone become UTC."""
-    if _WEEKDAY.search(example):
-        texts, example = texts.str.replace(_WEEKDAY, "", regex=True), _WEEKDAY.sub("", example)
+    if _respelled(example) != example:
+        texts, example = texts.map(_respelled, na_action="ignore"), _respelled(example)
     if _CLOCK.fullmatch(example):
         raise UnreadDates("holds times of day, with no date")
     if parts := _YEAR_LAST.fullmatch(example):
@@ -71,12 +77,6 @@ def read_dates(texts: pd.Series, example: str, order: str | None) -> pd.Series:
         return _with_centuries(dates) if short else dates
     if order == "ymd":  # 24-Jan-13
         texts = texts.str.replace(r"^(\d\d)-([A-Za-z]+)-(\d\d)\b", r"\3-\2-\1", regex=True)
-    if _CHINESE.fullmatch(example):
-        texts = texts.str.replace(r"[年月](?=\d)", "-", regex=True)
-        texts = texts.str.replace("[月日]", "", regex=True)
-    elif _QUARTER.fullmatch(example):
-        texts = texts.str.replace(r"^(Q\d).(\d+)$", r"\2\1", regex=True)
-        texts = texts.str.replace(r"[- ]?Q(\d)", lambda q: f"-{3 * int(q[1]) - 2}", regex=True)
     form = "%b-%y" if _SHORT_MONTH.fullmatch(example) else "ISO8601"
     dates = _with_stragglers(_parse(texts, form), texts, order)
     short_year = re.search(r"[A-Za-z][-, ]+\d\d(?![\d,]| \d{4})", example)

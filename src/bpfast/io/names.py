@@ -1,4 +1,4 @@
-"""Finds the columns that a user or a model names."""
+"""Finds the columns or sheets that a user or a model names."""
 
 from __future__ import annotations
 
@@ -24,7 +24,12 @@ def find_columns(given: Iterable[str] | None, names: Sequence[str], option: Opti
     found: list[str] = []
     for entry in given or ():
         for part in [entry] if by_name(entry, names) else re.split("[,\uff0c]", entry):
-            found += _span(part, names) or _refuse(part, names, option)
+            if not (span := _span(part, names)):
+                close = get_close_matches(part, names, 1)
+                hint = f"did you mean {close[0]!r}?" if close else f"they are {list_names(names)}"
+                among = f"{'sheets' if option.name == 'sheet' else 'columns'} 1 to {len(names)}"
+                raise InputError(option, f": {part!r} is not one of {among}; {hint}")
+            found += span
     return list(dict.fromkeys(found))
 
 
@@ -48,9 +53,3 @@ def _span(text: str, names: Sequence[str]) -> Sequence[str]:
         if first is not None and last is not None:
             return names[first : last + 1]
     return []
-
-
-def _refuse(text: str, names: Sequence[str], option: Option) -> Sequence[str]:
-    close = get_close_matches(text, names, 1)
-    hint = f"did you mean {close[0]!r}?" if close else f"they are {list_names(names)}"
-    raise InputError(option, f": {text!r} is not one of columns 1 to {len(names)}; {hint}")

@@ -13,8 +13,7 @@ import pandas as pd
 
 from bpfast.data.missing import frame_without_codes
 from bpfast.io.area import Area
-from bpfast.io.cells import readings
-from bpfast.io.conversion import convert_columns, decimal_votes, winner
+from bpfast.io.conversion import WrittenNumbers, convert_columns, winner
 from bpfast.io.dates import ORDERS
 from bpfast.io.delimited import DelimitedText, explained
 from bpfast.io.keywords import READING
@@ -162,7 +161,7 @@ def _read(grid: DelimitedText | Worksheet, options: dict[str, Any], keep_totals:
     if not any(map(any, rows)):
         raise InputError("it has no rows of data")
     marked = (cell for row in rows for cell in row if "." in cell or "," in cell)
-    votes = decimal_votes(map(readings, islice(marked, MAX_VOTES if grid.separator else 0)))
+    votes = WrittenNumbers(pd.Series([*islice(marked, MAX_VOTES if grid.separator else 0)])).votes
     mark = decimal or winner(votes) or ("," if grid.separator == ";" else ".")
     body = grid.body(mark, settled=bool(decimal or votes or grid.separator == ","))
 

@@ -176,7 +176,7 @@ def _summaries(
 
 
 def _numbers(column: pd.Series, mark: str) -> np.ndarray:
-    cells = column if column.dtype.kind in "fiu" else WrittenNumbers(column, mark).read(mark, False)
+    cells = column if column.dtype.kind in "fiu" else WrittenNumbers(column).read(mark, False)
     return pd.to_numeric(cells, errors="coerce").to_numpy(float)
 
 

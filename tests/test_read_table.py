@@ -135,6 +135,27 @@ def test_a_guess_that_is_not_unicode_is_named(read, encoding, name):
     assert (list(told), told.attrs["notes"]) == (["x", name, "y"], [])
 
 
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("cp1251", "Время,Температура,Давление"),
+        ("cp932", "時間,温度,圧力"),
+        ("cp950", "時間,溫度,壓力"),
+        ("cp1250", "Długość,Siła,Naprężenie"),
+    ],
+)
+def test_the_code_page_of_the_machine_is_recognised(read, monkeypatch, encoding, names):
+    monkeypatch.setattr("locale.getpreferredencoding", lambda _: encoding)
+    assert_clean(read(f"{names}\n{BODY}".encode(encoding)), names.split(","))
+
+
+@pytest.mark.parametrize("row", ["Oslo,1.5\n", ' "Oslo",  1.5\n'])
+def test_a_long_file_with_or_without_padding(read, row):
+    frame = read("town,y\n" + row * 30_000 + " Bergen, NA\n")
+    assert frame["town"].unique().tolist() == ["Oslo", "Bergen"]
+    np.testing.assert_array_equal(frame["y"], [1.5] * 30_000 + [np.nan])
+
+
 def test_utf_8_that_leaves_ascii_late(read):
     frame = read("town,y\n" + "Oslo,1.5\n" * 60_000 + "Köln,2.5\n")
     assert (frame["town"].iloc[-1], frame.attrs["notes"]) == ("Köln", [])
@@ -341,7 +362,7 @@ def test_any_number_in_either_convention(number):
         (BODY + "1,2,3,4\n", "row 5 has 4 cells"),
         (CLEAN + BODY * 100 + "1,2,3,4\n", "row 406 has 4 cells"),
         ("a\t\tb\t\tc\n" + "1\t2\t\t3\t4\n" * 3, "names in row 1 do not fit.*header_row=0"),
-        (CLEAN + '"1,2,3\n4,5,6\n', "quote in row 6 is never closed"),
+        (CLEAN + '"1,2,3\n4,5,6\n', "quote in row 6 is not closed"),
         (CLEAN + "\nx,y,z\n" + BODY, "row 7 starts another table.*cells='1:6'"),
         (b"PK\x03\x04 cut short", "cannot be opened as a workbook"),
         (b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 4, "not a text file"),
@@ -403,6 +424,16 @@ def test_options_that_do_not_fit_the_file(book):
         read_table(book, encoding="gbk")
     with pytest.raises(ValueError, match="cells takes a range"):
         read_table(book, cells="D9:B2")
+
+
+def test_formulas_are_missed_only_where_they_lack_results(tmp_path):
+    book = openpyxl.Workbook()
+    for sheet, last in ((book.active, None), (book.create_sheet("sums"), "=A2+B2")):
+        for row in ([*NAMES, "y"], *([*row, last] for row in ROWS)):
+            sheet.append(row)
+    book.save(path := tmp_path / "book.xlsx")
+    assert read_table(path, sheet=1).attrs["notes"] == ["skipped the empty y"]
+    assert "'y' holds formulas without saved" in read_table(path, sheet=2).attrs["notes"][0]
 
 
 def test_an_old_workbook(tmp_path):

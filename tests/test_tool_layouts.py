@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from bpfast import read_table
+from bpfast import InputError, read_table
 
 VALUES = np.column_stack(
     [np.arange(1, 9) / 4, *np.random.default_rng(0).uniform(-9, 90, (2, 8)).round(3)]
@@ -15,6 +15,7 @@ def rows(form="{:10.3f} {:10.3f} {:10.3f}", part=slice(None)):
     return "".join(form.format(*row) + "\n" for row in VALUES[part])
 
 
+HALVES = slice(4), slice(4, 8)
 CSV, TSV = rows("{},{},{}"), rows("{}\t{}\t{}")
 LOG = "units lj\nCreated 4000 atoms\n  1 by 2 by 2 grid\nMemory use = 3.2 | 3.2 | 3.2 Mbytes\n"
 LAYOUTS = {
@@ -166,6 +167,38 @@ LAYOUTS = {
         XYZ,
     ),
     "fields": ("#! FIELDS: t lift drag\n#! SET min 0\n" + rows(), XYZ),
+    "fields without a colon": (
+        "#! FIELDS t lift drag\n#! SET min_t 0.25\n#! SET a b\n" + rows(),
+        XYZ,
+    ),
+    "a plot's type": ("# made today\n@TYPE xy dy\n" + rows(), UNNAMED),
+    "commas within names": ("% t (s)      T (K), Point: 1 T (K), Point: 2\n" + rows(), UNNAMED),
+    "a quoted mark is a name": ('"#","lift","drag","event"\n' + rows("{},{},{},"), ["#", *XYZ[1:]]),
+    "a space after each sign": ("t,lift,drag\n" + rows("+ {},{},{}"), XYZ),
+    "commas and spaces below spaced names": ("t lift drag\n" + rows("{}, {}, {}"), UNNAMED),
+    "a form feed": (
+        "t\tlift\tdrag\n" + "\f\n".join(rows("{}\t{}\t{}", half) for half in HALVES),
+        XYZ,
+    ),
+    "counts above each step": (
+        "# Timestep Rows\n# t lift drag\n" + "".join("1000 4\n" + rows(part=h) for h in HALVES),
+        XYZ,
+    ),
+    "two runs in a log": (
+        "".join(
+            f"run 500\nt lift drag\n{rows(part=h)}Loop time of 0.5 on 4 procs\n\n" for h in HALVES
+        ),
+        XYZ,
+    ),
+    "a header for each segment": (
+        "".join(
+            "Channels\t2\t\nSamples\t4\t4\nX0\t0.0E+0\t0.0E+0\n***End***\t\t\nt\tlift\tdrag\n"
+            + rows("{}\t{}\t{}", half)
+            + "\n"
+            for half in HALVES
+        ),
+        XYZ,
+    ),
 }
 
 
@@ -223,3 +256,35 @@ def test_header_row_is_offered_only_if_a_row_would_fit(tmp_path, above, offer):
     assert read_table(path).attrs["notes"][-1] == "found no row of 3 names" + offer
     if offer:
         assert list(read_table(path, header_row=1)) == XYZ
+
+
+ZONE = 'VARIABLES = "t", "lift", "drag"\nZONE N=8, {}\n'
+
+
+@pytest.mark.parametrize(
+    "below",
+    [
+        "".join(f"{k} {k + 1} {k + 2}\n" for k in range(1, 7)),
+        "".join(f"{k} {k + 1} {k + 2} {k + 3}\n" for k in range(1, 6)),
+        "Loop time of 0.5 on 4 procs\n\nrun 500\nt volume density\n" + rows(),
+    ],
+    ids=["triangles", "quadrilaterals", "a run with other names"],
+)
+def test_what_follows_a_table_is_not_joined_to_it(tmp_path, below):
+    path = tmp_path / "out.dat"
+    path.write_text(ZONE.format("F=FEPOINT") + rows("{} {} {}") + below)
+    with pytest.raises(InputError, match="starts another table") as caught:
+        read_table(path)
+    frame = read_table(path, cells=f"1:{caught.value.row - 1}")
+    assert list(frame) == XYZ
+    np.testing.assert_array_equal(frame, VALUES)
+
+
+@pytest.mark.parametrize("packing", ["F=BLOCK", "DATAPACKING = block", "F=FEBLOCK"])
+def test_one_variable_after_another_is_not_read_as_rows(tmp_path, packing):
+    path = tmp_path / "out.dat"
+    path.write_text(
+        ZONE.format(packing) + "".join("{} {} {}\n".format(*r) for r in VALUES.T.reshape(-1, 3))
+    )
+    with pytest.raises(InputError, match="POINT"):
+        read_table(path)

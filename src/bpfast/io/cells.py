@@ -24,7 +24,7 @@ _PLAIN = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans
 )
 _CURRENCY = "$€£¥￥"
 _DRESSED = re.compile(
-    rf"(?P<open>\()?(?P<sign>[-+])?(?:[{_CURRENCY}] ?(?P<late_sign>-)?)?"
+    rf"(?P<open>\()?(?:(?P<sign>[-+]) ?)?(?:[{_CURRENCY}] ?(?P<late_sign>-)?)?"
     r"(?P<digits>[.,]?\d(?:[\d., ]*\d)?\.?)(?:[eEdD](?P<power>[-+]?\d{1,4}))?"
     rf" ?(?:(?P<percent>%)|[{_CURRENCY}])?(?(open)\)|(?P<minus>-)?)",
     re.ASCII,

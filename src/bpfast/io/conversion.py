@@ -66,13 +66,11 @@ def _customary_mark(table: Sheet, name: str, numbers: WrittenNumbers, separator:
     if not len(two_ways := np.flatnonzero(abs(np.diff(numbers.pairs)) > 0)):
         return usual
     row, text = numbers.index[np.argmax(numbers.codes == two_ways[0])], numbers.cells[two_ways[0]]
-    if not numbers.votes:
-        if separator == ",":
-            if "," in text:
-                table.notes.append(f"took the comma of {text!r} in {name!r} to group thousands")
-            return usual
-        if usual in text and not may_group_thousands(map(cell_text, numbers.cells)):
-            return usual
+    is_usual = separator == "," or (usual in text and not may_group_thousands(numbers.cells))
+    if is_usual and not numbers.votes:
+        if usual not in text:
+            table.notes.append(f"took the comma of {text!r} in {name!r} to group thousands")
+        return usual
     place = Message(f"the mark in {text!r} (", Row(int(row)), f", column {name!r})")
     cause = " may be a decimal one or group thousands: name the file's decimal mark with "
     choice = joined(" or ", (Option("decimal", mark) for mark in ".,"))
@@ -113,9 +111,9 @@ def winner(votes: Counter[str]) -> str | None:
     return next((mark for mark, count in votes.items() if count >= 0.8 * votes.total()), None)
 
 
-def may_group_thousands(texts: Iterable[str]) -> bool:
+def may_group_thousands(cells: Iterable[Any]) -> bool:
     """Whether "1.234" stands beside "987", as it would if the point grouped thousands."""
-    return any(re.fullmatch(r"-?[1-9]\d\d", text) for text in texts)
+    return any(re.fullmatch(r"-?[1-9]\d\d", cell_text(cell)) for cell in cells)
 
 
 def has_code(texts: Iterable[str]) -> bool:
@@ -130,7 +128,7 @@ def _plain_numbers(cells: Array) -> Array:
     codes, shapes = pd.factorize(np.array(joined.translate(_ONES).split("\n"), object))
     plain = [readings(s) if re.fullmatch("-?[01.,]+", s) else (None, None) for s in shapes]
     pairs = np.array(plain, float)[codes[: len(cells)]]
-    for values, (mark, group) in zip(pairs.T, (".,", ",."), strict=True):
+    for values, (mark, group) in zip(pairs.T, ((".", ","), (",", ".")), strict=True):
         if len(fits := np.flatnonzero(~np.isnan(values))):
             bare = joined.replace(group, "").replace(mark, ".").split("\n")
             values[fits] = np.array(bare, object)[fits]
@@ -162,7 +160,7 @@ class WrittenNumbers:
 
     def are_most_cells(self) -> bool:
         filled = self.codes[np.append(pd.notna(self.cells), False)[self.codes]]
-        return bool(2 * np.isnan(self.pairs).all(axis=1)[filled].sum() <= len(filled))
+        return bool(2 * np.isnan(self.pairs[filled]).all(axis=1).sum() <= len(filled))
 
     def read(self, decimal: str, strictly: bool) -> pd.Series:
         """Unless ``strictly``, a cell that is a number only under the other mark is read so."""
@@ -172,7 +170,7 @@ class WrittenNumbers:
         # Beside "12%", a bare 13 may be 13% or 1300%. The rarer form stays text.
         signed = [place for place, text in self.texts.items() if text.endswith(("%", "\uff05"))]
         bare = np.setdiff1d(np.flatnonzero(abs(values) > 1), signed, assume_unique=True)
-        words[min(bare, signed, key=len)] = True
+        words[bare if len(bare) <= len(signed) else signed] = True
         if words.any():
             values = values.astype(object)
             values[words] = [cell_text(cell) for cell in self.cells[words[:-1]]]

@@ -21,7 +21,7 @@ _YEAR = r"(?:1[6-9]|2[01])\d\d"
 
 
 def _pattern(date: str) -> re.Pattern[str]:
-    return re.compile(rf"(?:{date})(?P<time>(?:T|,? ){_TIME}(?: ?(?:{_ZONE}))?)?", re.IGNORECASE)
+    return re.compile(rf"(?:{date})(?:(?:T|,? ){_TIME}(?: ?(?:{_ZONE}))?)?", re.IGNORECASE)
 
 
 _YEAR_FIRST = _pattern(rf"{_YEAR}(?:[-/.]\d\d?[-/.]\d\d?|[-/](?:0?[1-9]|1[0-2]))")
@@ -35,7 +35,7 @@ _CHINESE = re.compile(rf"({_YEAR})年(\d\d?)月(?:(\d\d?)日)?")
 _QUARTER = re.compile(rf"^(?=.*({_YEAR}))(?=.*Q([1-4]))(?:\1[- ]?Q\2|Q\2[- ]\1)$", re.IGNORECASE)
 _CLOCK = re.compile(_TIME, re.IGNORECASE)
 _FORMS = (_YEAR_FIRST, _YEAR_LAST, _IN_WORDS, _SHORT_MONTH, _CLOCK)
-_ANY_FORM = re.compile("|".join(form.pattern for form in _FORMS).replace("?P<time>", ""), re.I)
+_ANY_FORM = re.compile("|".join(form.pattern for form in _FORMS), re.IGNORECASE)
 
 
 class UnreadDates(InputError):
@@ -73,14 +73,18 @@ def read_dates(texts: pd.Series, example: str, order: str | None) -> pd.Series:
         if order is None or (order == "ymd" and not short):
             order = _order_of(texts, parts)
         form = _form(order, parts) + ["", " %H:%M", " %H:%M:%S"][min(2, example.count(":"))]
-        dates = _with_stragglers(_parse(texts, form), texts, order)
-        return _with_centuries(dates) if short else dates
-    if order == "ymd":  # 24-Jan-13
-        texts = texts.str.replace(r"^(\d\d)-([A-Za-z]+)-(\d\d)\b", r"\3-\2-\1", regex=True)
-    form = "%b-%y" if _SHORT_MONTH.fullmatch(example) else "ISO8601"
-    dates = _with_stragglers(_parse(texts, form), texts, order)
-    short_year = re.search(r"[A-Za-z][-, ]+\d\d(?![\d,]| \d{4})", example)
-    return _with_centuries(dates) if short_year else dates
+    else:
+        short = bool(re.search(r"[A-Za-z][-, ]+\d\d(?![\d,]| \d{4})", example))
+        form = "%b-%y" if _SHORT_MONTH.fullmatch(example) else "ISO8601"
+        if order == "ymd":  # 24-Jan-13
+            texts = texts.str.replace(r"^(\d\d)-([A-Za-z]+)-(\d\d)\b", r"\3-\2-\1", regex=True)
+    dates = _parse(texts, form)
+    # Cells in another form are read one by one, but a stray 03/04/2024 only in a known order.
+    rest = texts[dates.isna()].dropna().str.strip()
+    for other in (_YEAR_FIRST, _IN_WORDS) + (_YEAR_LAST,) * bool(order) if len(rest) else ():
+        cells = rest[[bool(other.fullmatch(cell)) for cell in rest]]
+        dates = dates.fillna(_parse(cells, "mixed", order if other is _YEAR_LAST else None))
+    return _with_centuries(dates) if short else dates
 
 
 def _form(order: str, parts: re.Match[str]) -> str:
@@ -132,17 +136,6 @@ def _with_centuries(dates: pd.Series) -> pd.Series:
     wanted = (1900 if first >= FIRST_SHORT_YEAR else 2000) + first + (years - first) % 100
     for shift in (wanted - years).dropna().unique():
         dates = dates.mask(wanted - years == shift, dates + pd.DateOffset(years=int(shift)))
-    return dates
-
-
-def _with_stragglers(dates: pd.Series, texts: pd.Series, order: str | None) -> pd.Series:
-    """Cells in another form than the rest are read one by one."""
-    rest = texts[dates.isna()].dropna().str.strip()
-    # Without a known order, a stray 03/04/2024 is better missing than guessed.
-    forms = (_YEAR_FIRST, _IN_WORDS) + (_YEAR_LAST,) * (order is not None)
-    for form in forms if len(rest) else ():
-        cells = rest[[bool(form.fullmatch(cell)) for cell in rest]]
-        dates = dates.fillna(_parse(cells, "mixed", order if form is _YEAR_LAST else None))
     return dates
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import csv
 import io
+import locale
 import re
 import warnings
 from collections.abc import Callable, Iterator
@@ -18,44 +19,55 @@ import chardet
 import numpy as np
 import pandas as pd
 
-from bpfast.io.area import HEAD_ROWS, Area
 from bpfast.io.cells import NO_NUMBER, SPREADSHEET_ERRORS, VALUES, Kind, is_comment, kind_of, tidy
 from bpfast.io.conversion import has_code, may_group_thousands
 from bpfast.io.dates import ISO_DATE
-from bpfast.io.layout import find_block, find_layout
+from bpfast.io.layout import find_block, find_layout, only_counts
 from bpfast.io.limits import MAX_LINE_LENGTH, require_cells
 from bpfast.io.separators import GAP, GAPS, best_split, lined_up, split_lines
-from bpfast.io.sheet import MAX_TYPED_ROWS, TEXT
+from bpfast.io.sheet import HEAD_ROWS, MAX_TYPED_ROWS, TEXT, Area
 from bpfast.utils.errors import InputError, Message, Option, Row, joined
 from bpfast.utils.limits import MAX_ROWS, MAX_VALUES
+from bpfast.utils.text import list_rows
 
 # A few names among numbers cannot tell every code page apart: each one added to these garbles
-# common Western names, such as "T [°C]".
+# common Western names, such as "T [°C]". Windows saves text in the machine's own, so that is added.
 ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252")
 MAX_PREAMBLE = 10_000  # lines of comments before the head begins to count
 # Before 3.1, pandas' fast parser counts leading zeros among the 17 digits that it keeps.
 LOSES_DIGITS = np.lib.NumpyVersion(pd.__version__) < "3.1.0"
 # Each component of a vector, as in (1.5 0 2), is a column.
 _VECTOR = re.compile(r"(?=.*[(\[] *[-+\d.eE]+[ ,]+[-+\d.])[-+\d.eE,\s()\[\]]+")
+_CELL = re.compile(r'"[^"]*"|\S+')
+# Only this word tells Tecplot's lines of one variable from rows.
+_BLOCK_PACKING = re.compile(r"(?i)\b(F|DATAPACKING) *= *(FE)?BLOCK\b")
 _BRACKETS = str.maketrans("()[]", "    ")
 _FULL_FIELD = re.compile(r"([EeDd][-+]\d\d)-(?=\d?\.\d)")  # as Fortran writes 1.5E+00-2.5E+00
 
 
 class DelimitedText:
     def __init__(self, path: Path, area: Area, options: dict[str, Any], header: bool | None):
-        self.path: Path | None = path.resolve()
-        self.content, self.area, self.notes = path.read_bytes(), area, list[str | Message]()
-        self.encoding = options["encoding"] or self._detect_encoding()
-        lines = self._head()
-        if re.search(rb"\r[^\n]", self.content[: 1 << 18]):  # pandas miscounts such lines
-            self._rewrite(str)
+        self.path, self.rewritten = path.resolve(), b""
+        self.area, self.notes = area, list[str | Message]()
+        with path.open("rb") as file:
+            start = file.read(chardet.DEFAULT_MAX_BYTES)
+            plain = all(map(bytes.isascii, iter(partial(file.read, len(start)), b"")))
+        # If the rest is ASCII, it can tell nothing that the start does not.
+        self.encoding = options["encoding"] or self._detected(start if plain else path.read_bytes())
+        # pandas miscounts lines that end in a lone carriage return.
+        lines = self._rewrite(str) if re.search(rb"\r[^\n]", start) else self._head()
         if 4 * sum(map(bool, map(_VECTOR.fullmatch, lines[-20:]))) > len(lines[-20:]):
             lines = self._rewrite(lambda s: s.translate(_BRACKETS) if _VECTOR.fullmatch(s) else s)
         if _FULL_FIELD.search("".join(lines)):
             lines = self._rewrite(partial(_FULL_FIELD.sub, r"\1 -"))
+        if any("=" in line and _BLOCK_PACKING.search(line) for line in lines):
+            raise InputError("it lists one variable after another: save it with POINT packing")
         split = best_split(lines, options["separator"], options["decimal"])
         self.separator, self._split = split.separator, split
         require_cells(1, max(map(len, split.rows), default=0))
+        # Looking for spaces to skip is slow, and a program that pads its cells does so throughout.
+        padded = f"{split.separator} " in split.separator.join(["", *lines[-20:]])
+        self._skips_spaces = padded or len(start) < chardet.DEFAULT_MAX_BYTES
         if split.separator == GAPS:
             self._rewrite(lambda line: GAP.sub("\t", line.strip()) + "\n")
             self.separator = "\t"
@@ -77,31 +89,30 @@ class DelimitedText:
         rows = lined_up(self._split, told=True)[: self.layout.start]
         return [row[self.area.left : self.area.right] for row in rows]
 
-    def _detect_encoding(self) -> str:
-        # In a file of ASCII alone, the end can tell nothing that the start does not.
-        extent = chardet.DEFAULT_MAX_BYTES if self.content.isascii() else len(self.content)
-        found = chardet.detect(self.content, max_bytes=extent, include_encodings=ENCODINGS)
+    def _detected(self, content: bytes) -> str:
+        likely = (*ENCODINGS, locale.getpreferredencoding(False))
+        found = chardet.detect(content, max_bytes=len(content) or 1, include_encodings=likely)
         if found["encoding"] is None:
             raise InputError("it is not a text file, a workbook or a .mat file")
         # ASCII is UTF-8 too, and only that does pandas read with several threads.
         name = codecs.lookup(found["encoding"]).name.replace("ascii", "utf-8")
-        if not name.startswith("utf"):
+        if not (name.startswith("utf") or content.isascii()):
             guess = f"guessed the encoding {name}; if the text looks wrong, name another, as in "
             self.notes.append(Message(guess, Option("encoding", "cp1251")))
         return name
 
     def _rewrite(self, change: Callable[[str], str]) -> list[str]:
         """Changes each line into what pandas can split, and returns the new head."""
-        self.content = "".join(map(change, self._lines())).encode()
-        self.encoding, self.path = "utf-8", None
+        self.rewritten, self.encoding = "".join(map(change, self._lines())).encode(), "utf-8"
         return self._head()
 
     def _lines(self) -> Iterator[str]:
-        file = io.TextIOWrapper(io.BytesIO(self.content), self.encoding)
-        for line in iter(partial(file.readline, MAX_LINE_LENGTH + 1), ""):
-            if len(line) > MAX_LINE_LENGTH:
-                raise InputError(f"it has a line longer than the limit of {MAX_LINE_LENGTH:,}")
-            yield line.replace("\0", "").lstrip("\ufeff")
+        content = io.BytesIO(self.rewritten) if self.rewritten else self.path.open("rb")
+        with io.TextIOWrapper(content, self.encoding) as file:
+            for line in iter(partial(file.readline, MAX_LINE_LENGTH + 1), ""):
+                if len(line) > MAX_LINE_LENGTH:
+                    raise InputError(f"it has a line longer than the limit of {MAX_LINE_LENGTH:,}")
+                yield line.replace("\0", "").lstrip("\ufeff")
 
     def _head(self) -> list[str]:
         lines = islice(self._lines(), self.area.top, self.area.bottom)
@@ -132,19 +143,20 @@ class DelimitedText:
         return self._without_blank_rows(frame)
 
     def _parse(self, first: int, width: int, told: dict[str, Any]) -> pd.DataFrame:
-        area, separator, size = self.area, self.separator, len(self.content)
-        # A short file cannot pass the limits, and is not worth counting.
-        lines = self.content.count(b"\n") if size > MAX_ROWS or size * width > MAX_VALUES else 1
-        require_cells(min(lines, area.bottom or lines) - first, width)
-        zeros = "0000".encode(self.encoding)[-4:]
-        if LOSES_DIGITS and separator.isascii() and zeros in self.content:
-            told["float_precision"] = "round_trip"  # which is slower
+        area, separator = self.area, self.separator
+        size = self.path.stat().st_size  # a short file cannot pass the limits
+        if LOSES_DIGITS or size > min(MAX_ROWS, MAX_VALUES / width):
+            content = self.rewritten or self.path.read_bytes()
+            require_cells(min(content.count(b"\n"), area.bottom or size) - first, width)
+            zeros = "0000".encode(self.encoding)[-4:]
+            if LOSES_DIGITS and separator.isascii() and zeros in content:
+                told["float_precision"] = "round_trip"  # which is slower
         marks = (SPREADSHEET_ERRORS if c in told["dtype"] else NO_NUMBER for c in range(width))
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # mixed columns are expected
             warnings.simplefilter("error", pd.errors.ParserWarning)  # it would drop cells
             return pd.read_csv(
-                self.path or io.BytesIO(self.content),  # only a path is read with several threads
+                io.BytesIO(self.rewritten) if self.rewritten else self.path,  # for several threads
                 sep=r"\s+" if separator == " " else separator,
                 engine="c" if separator.isascii() else "python",
                 encoding=self.encoding,
@@ -155,28 +167,23 @@ class DelimitedText:
                 skiprows=first,
                 nrows=None if area.bottom is None else area.bottom - first,
                 skip_blank_lines=False,
-                skipinitialspace=True,
+                skipinitialspace=self._skips_spaces and separator != " ",
                 keep_default_na=False,
-                na_values={column: ["", *own] for column, own in enumerate(marks)},
+                na_values={column: ["", "\f", *own] for column, own in enumerate(marks)},
                 date_format="ISO8601" if "parse_dates" in told else None,
                 **told,
             )
 
-    def require_whole_rows(self, body: pd.DataFrame) -> None:
-        """Slips that a parser passes over, and that lose or shift cells."""
-        places = body.index[:HEAD_ROWS] - self.area.top - 1
+    def whole_rows(self, body: pd.DataFrame) -> pd.DataFrame:
+        """Refuses the slips that a parser passes over, and that lose or shift cells."""
+        names, places = self.layout.names, body.index[:HEAD_ROWS] - self.area.top - 1
         lengths = [len(self.head[place]) for place in places if place < len(self.head)]
-        names, start = self.layout.names, self.layout.start
         unsure = len({*lengths}) > 1 and (not names or self.separator == " ")
         for period in range(2, len(lengths) // 3 + 1):  # three rounds are no accident
             if unsure and lengths[period:] == lengths[:-period]:
-                raise InputError(
-                    "from ",
-                    Row(int(body.index[0])),
-                    f" on, lines of {lengths[:period]} cells take turns, "
-                    f"so a record is spread over {period} lines: join them",
-                )
-        width, above = len(names) or len(self.layout.typical), self.head[start - 1]
+                cause = f" on, lines of {lengths[:period]} cells take turns: join each record's"
+                raise InputError("from ", Row(int(body.index[0])), cause, f" {period} lines")
+        width, above = len(names) or len(self.layout.typical), self.head[self.layout.start - 1]
         if not names and self.separator == "," and {*map(kind_of, above)} == {Kind.TEXT}:
             whole = all(dtype.kind != "f" or body[c].hasnans for c, dtype in body.dtypes.items())
             width = len(above) if whole and above[1:] else width  # decimal commas split the numbers
@@ -184,15 +191,15 @@ class DelimitedText:
         if body.shape[1] > width and len(spilled := body.iloc[:, width:].dropna(how="all")):
             raise InputError(
                 Row(int(spilled.index[0])),
-                f" has {spilled.iloc[0].last_valid_index() + 1} cells, but "
-                f"the table has {width} columns: put any cell that holds the separator in quotes, "
-                "or settle it with ",
+                f" has {spilled.iloc[0].last_valid_index() + 1} cells, but the table has {width} "
+                "columns: put any cell that holds the separator in quotes, or settle it with ",
                 joined(" or ", map(Option, ("separator", "decimal", "cells"))),
             )
         if self.separator == " ":
-            self._require_no_holes(body.iloc[:, : len(self.layout.pattern)].iloc[:, -1].isna())
-        elif len(body) <= MAX_TYPED_ROWS and body.shape[1] > 1:
+            return self._without_short_lines(body)
+        if len(body) <= MAX_TYPED_ROWS and body.shape[1] > 1:
             self._require_no_stray_quote(body)
+        return body
 
     def _require_no_stray_quote(self, body: pd.DataFrame) -> None:
         for _, column in body.select_dtypes(exclude=["number", "datetime"]).items():
@@ -201,27 +208,25 @@ class DelimitedText:
                 # A remark of several lines has fewer separators, or only words between them.
                 as_wide = len(cells) > (body.shape[1] - 1) * text.count("\n")
                 if as_wide and any(kind_of(tidy(cell)) in VALUES for cell in cells):
-                    raise InputError(
-                        "a quote in ",
-                        Row(int(column.index[column == text][0])),
-                        " is not closed there, and takes in the rows below: remove it, or close it",
-                    )
+                    raise _open_quote(column.index[column == text][0])
 
-    def _require_no_holes(self, unfilled: pd.Series) -> None:
+    def _without_short_lines(self, body: pd.DataFrame) -> pd.DataFrame:
         """Between spaces, a blank moves the cells on its right one column to the left."""
+        unfilled = body.iloc[:, : len(self.layout.pattern)].iloc[:, -1].isna()
         if unfilled.all() or not unfilled.any():
-            return
-        model, short = unfilled.idxmin(), set(unfilled.index[unfilled])
-        spans = {
-            row: [cell.span() for cell in re.finditer(r'"[^"]*"|\S+', line.expandtabs())]
-            for row, line in enumerate(self._lines(), 1)
-            if row == model or row in short
-        }
-        full = spans.pop(model, [])
-        for row, cells in spans.items():
-            if 0 < len(cells) < len(full) and cells[-1][0] > full[len(cells) - 1][1]:
+            return body
+        model, short = unfilled.idxmin(), set(body.index[unfilled])
+        lines = {r: line for r, line in enumerate(self._lines(), 1) if r == model or r in short}
+        full, counts = list(_CELL.finditer(lines.pop(model, "").expandtabs())), []
+        for row, line in lines.items():
+            cells = list(_CELL.finditer(line.expandtabs()))
+            if only_counts(line.split(), self.layout.typical):
+                counts.append(row)
+            elif 0 < len(cells) < len(full) and cells[-1].start() > full[len(cells) - 1].end():
                 cause = f" has {len(cells)} of {len(full)} cells, and spaces do not show"
                 raise InputError(Row(row), cause, " which is missing: write NaN in its place")
+        self.notes += [f"skipped {list_rows(counts)}: counts of the rows"] if counts else []
+        return body.drop(index=counts)
 
     def _without_blank_rows(self, frame: pd.DataFrame) -> pd.DataFrame:
         """A row of "NaN" is a row, but pandas reads it like a blank one."""
@@ -234,6 +239,10 @@ class DelimitedText:
         records = enumerate(islice(split_lines(self._lines(), self.separator), max(rows)), 1)
         filled = {row for row, cells in records if row in rows and tidy("".join(cells[left:right]))}
         return frame.drop(index=list(rows - filled))
+
+
+def _open_quote(row: int) -> InputError:
+    return InputError("a quote in ", Row(int(row)), " is not closed there: remove it, or close it")
 
 
 @contextmanager
@@ -250,7 +259,7 @@ def explained(encoding: str | None) -> Iterator[None]:
         raise InputError(cause, Option("encoding", "gbk")) from None
     except (pd.errors.ParserError, pd.errors.ParserWarning, csv.Error) as error:
         if quote := re.search(r"EOF inside string starting at row (\d+)", str(error)):
-            raise InputError("a quote in ", Row(int(quote[1]) + 1), " is never closed") from None
+            raise _open_quote(int(quote[1]) + 1) from None
         if "field limit" in str(error):
             raise InputError("a quote is never closed, or a cell is far too long") from None
         raise InputError(f"it cannot be split into cells ({str(error).strip()})") from None

@@ -75,7 +75,9 @@ def find_layout(
     if header is None:
         best = _rows_of_names(head, block, first, comments, spaced)
     if not best:
-        start = next((r for r in range(first) if _starts_data(head[r], typical, pattern)), first)
+        wide = (r for r in range(first) if is_wide(head[r], pattern))
+        data = (r for r in wide if role_of(head[r], pattern) is Role.DATA)
+        start = next((r for r in data if not only_counts(head[r], typical)), first)
         return Layout(None, start, pattern, typical, [], [])
     chosen, start = best[0], best[0] + 1
     while start < len(head) and _describes_columns(head, start, pattern):
@@ -89,16 +91,17 @@ def find_layout(
     return Layout(chosen, start, pattern, typical, names, units, best[1] if best[1:] else None)
 
 
-def _starts_data(row: list[str], typical: list[str], pattern: Pattern) -> bool:
-    """A short line of whole numbers above fractions only counts the rows and columns."""
-    counts = len(row) < len(pattern) and "".join(row).isdigit() and not "".join(typical).isdigit()
-    return is_wide(row, pattern) and role_of(row, pattern) is Role.DATA and not counts
+def only_counts(row: list[str], typical: list[str]) -> bool:
+    """A short line of whole numbers among fractions counts the rows or the steps below it."""
+    short = len(row) < len(typical) - typical.count("")
+    return short and "".join(row).isdigit() and any("." in cell or "," in cell for cell in typical)
 
 
 def _first_after_settings(head: list[list[str]], block: Block) -> int:
     """Lines such as "Rows,30" can look just like the data, until a full row of names follows."""
     pattern, rows = block
-    named = rows[0] and _may_be_names(head[rows[0] - 1], pattern)
+    above = head[: rows[0]][-1 if pattern[0] is Kind.TEXT else 0 :]  # a setting begins with a word
+    named = any(_may_be_names(row, pattern) for row in above)
     keyed = head[rows[0]][0].endswith(_KEY_ENDS)
     for before, after in pairwise(rows[: len(rows) // 2 + 1]):
         between = head[before + 1 : after]

@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bpfast.data.arrays import X_TABLE
-from bpfast.io.levels import levels_of
-from bpfast.io.names import by_name
+from bpfast.io.names import by_name, levels_of
 from bpfast.io.roles import why_no_input
 from bpfast.io.selection import usable_rows
 from bpfast.io.sheet import Sheet

@@ -1,4 +1,4 @@
-"""Finds the columns or sheets that a user or a model names."""
+"""Finds the columns, sheets and levels that a user or a model names, however they are spelled."""
 
 from __future__ import annotations
 
@@ -6,7 +6,10 @@ import re
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
+import pandas as pd
+
 from bpfast.io.cells import loosely, tidy
+from bpfast.io.sheet import TEXT, Sheet, cell_text
 from bpfast.utils.errors import InputError, Option
 from bpfast.utils.text import list_names
 
@@ -53,3 +56,31 @@ def _span(text: str, names: Sequence[str]) -> Sequence[str]:
         if first is not None and last is not None:
             return names[first : last + 1]
     return []
+
+
+def levels_of(table: Sheet, name: str, known: Sequence[str] | None) -> tuple[pd.Series, list[str]]:
+    """Each row's level, and notes on the spellings that were taken to be one.
+
+    A spelling gives way to the most common one. If the levels are ``known``, it gives way to
+    those, and any other is missing.
+    """
+    column = table.as_written(name)
+    counts = column.value_counts()
+    texts = [cell_text(cell) for cell in counts.index]
+    usual = {_level_key(text): text for text in reversed(known or texts)}
+    exact = set(known or ())
+    levels = [text if text in exact else usual.get(_level_key(text)) for text in texts]
+    notes = [
+        f"took {text!r} in {name!r} to be {level!r}"
+        for text, level in zip(texts, levels, strict=True)
+        if level not in (text, None)
+    ]
+    return column.map(dict(zip(counts.index, levels, strict=True))).astype(TEXT), notes
+
+
+def _level_key(text: str) -> str:
+    if text.isdecimal():
+        return text.lstrip("0")
+    # In short codes, such as "Co" and "CO" or "Aa" and "AA", case carries meaning.
+    key = loosely(text)
+    return key if len(key) > 2 or key in ("no", "ok", "on") else text

@@ -12,14 +12,13 @@ import numpy as np
 import pandas as pd
 
 from bpfast.data.missing import frame_without_codes
-from bpfast.io.area import Area
 from bpfast.io.conversion import WrittenNumbers, convert_columns, winner
 from bpfast.io.dates import ORDERS
 from bpfast.io.delimited import DelimitedText, explained
 from bpfast.io.keywords import READING
 from bpfast.io.limits import require_bytes
 from bpfast.io.rows import Role, classify_rows, is_wide
-from bpfast.io.sheet import Sheet
+from bpfast.io.sheet import Area, Sheet
 from bpfast.io.workbook import SIGNATURES, Worksheet, open_worksheet
 from bpfast.utils.checks import one_of, whole_number
 from bpfast.utils.errors import InputError, Message, Option
@@ -186,7 +185,7 @@ def _read(grid: DelimitedText | Worksheet, options: dict[str, Any], keep_totals:
     if body.empty:
         raise InputError("it has no rows of data")
     if isinstance(grid, DelimitedText):
-        grid.require_whole_rows(body)
+        body = grid.whole_rows(body)
     frame, columns = _named_columns(body, layout.names, notes)
     # A blank line in a lone column is a missing value, unless the file is double-spaced.
     if frame.shape[1] == 1 and (len(frame) < 3 or (frame.index.diff() == 1).any()):

@@ -7,6 +7,7 @@ import re
 import numpy as np
 import pandas as pd
 
+from bpfast.data.categories import is_free_text
 from bpfast.data.ids import is_repeating_id
 from bpfast.io.sheet import Sheet
 
@@ -37,7 +38,7 @@ def why_no_input(table: Sheet, name: str) -> str | None:
         levels = column.nunique()
         if levels == 1:
             return "the same text in every row"
-        if levels == len(column) or levels > min(MAX_LEVELS, max(5, len(column) / 2)):
+        if levels > MAX_LEVELS or is_free_text(levels, len(column)):
             return f"text with {levels:,} different values"
     elif calendar_numbers(table, name) is not None:
         return "dates"

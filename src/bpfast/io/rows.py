@@ -79,39 +79,54 @@ def classify_rows(
     body: pd.DataFrame, pattern: Pattern, above: list[list[str]], decimal: str
 ) -> dict[int, Role]:
     """The rows of the body that are not data, now that their neighbours have a say too."""
+    if nodes := _count_nodes(body):
+        raise _another_table(body.index[nodes])
     suspects = _suspects(body, pattern)
-    cells = [[tidy(cell_text(c)) for c in row] for row in body.iloc[suspects].to_numpy(object)]
+    values = zip(suspects, body.iloc[suspects].to_numpy(object), strict=True)
+    cells = {place: [tidy(cell_text(cell)) for cell in row] for place, row in values}
     rows, repeats = body.index, {tuple(filter(None, row)) for row in above if any(row)}
-    apart = [place > 0 and rows[place - 1] + 1 < rows[place] for place in suspects]
-    own = [role_of(row, pattern, gap) for row, gap in zip(cells, apart, strict=True)]
-    judged = list(zip(suspects, cells, own, apart, strict=True))
-    odd = {p for p, row, role, _ in judged if role is not Role.DATA or misfits(row, pattern)}
+    apart = {place for place in suspects if place and rows[place - 1] + 1 < rows[place]}
+    own = {place: role_of(row, pattern, place in apart) for place, row in cells.items()}
+    odd = {p for p, row in cells.items() if own[p] is not Role.DATA or misfits(row, pattern)}
     last = next((p for p in reversed(range(len(body))) if p not in odd), len(body))
-    summaries = set(_summaries(body, dict(zip(suspects, cells, strict=True)), pattern, decimal))
+    summaries = set(_summaries(body, cells, pattern, decimal))
     found: dict[int, Role] = {}
-    for place, row, role, gap in judged:
-        filled, before = list(filter(None, row)), found.get(place - 1)
+    for place, row in cells.items():
+        role, gap = own[place], place in apart
+        filled, before, wrong = list(filter(None, row)), found.get(place - 1), misfits(row, pattern)
         if place in summaries:
             role = Role.SUMMARY
         elif role is not Role.DATA and tuple(filled) in repeats:
             role = Role.REPEAT
         elif place > last and before:  # the footer goes on, as "At element" does below "Maximum"
             role = before
+        elif role is Role.DATA and wrong[:1] == [0] and (before or (gap and "" in row)):
+            role = Role.REMARK  # a setting between two runs, such as "run 500"
         elif role is Role.LABELS:
-            wrong = misfits(row, pattern)
             heads = (gap or before) and len({row[column] for column in wrong}) > 1
             noted = _is_note(filled[0]) or "=" in "".join(filled)
             if heads and not noted and place < last and place + 1 not in odd:
-                above_it, from_it = f"1:{rows[place] - 1}", str(rows[place])
-                choice = Option("cells", above_it), " or ", Option("cells", from_it)
-                cause = " starts another table: choose one, as in "
-                raise InputError(Row(int(rows[place])), cause, *choice)
+                raise _another_table(rows[place])
             # A run that failed fills the table's columns; a line of prose is longer or shorter.
             prose = wrong[0] == 0 and (any(row[len(pattern) :]) or (gap and "" in row))
             role = Role.REMARK if heads or noted or prose else Role.DATA
         if role not in (Role.DATA, Role.BLANK):
             found[place] = role
     return {rows[place]: role for place, role in found.items()}
+
+
+def _count_nodes(body: pd.DataFrame) -> int:
+    """Of a mesh, whose elements follow as rows of whole numbers that name every node; else 0."""
+    if body.shape[1] < 3 or not all(cell_text(c).isdigit() for c in body.iloc[-1].dropna()):
+        return 0
+    values = body.select_dtypes(float).to_numpy(na_value=1)
+    nodes = len(values) - int(np.argmax((values[::-1] % 1).any(axis=1)))
+    return nodes * (nodes > 4 and np.array_equal(np.unique(values[nodes:]), range(1, nodes + 1)))
+
+
+def _another_table(row: int) -> InputError:
+    choice = Option("cells", f"1:{row - 1}"), " or ", Option("cells", str(row))
+    return InputError(Row(int(row)), " starts another table: choose one, as in ", *choice)
 
 
 def _is_note(first_cell: str) -> bool:

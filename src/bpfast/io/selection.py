@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bpfast.io.cells import NOT_AVAILABLE, readings
-from bpfast.io.levels import levels_of
-from bpfast.io.names import find_column, find_columns
+from bpfast.io.names import find_column, find_columns, levels_of
 from bpfast.io.roles import why_no_input
 from bpfast.io.sheet import Sheet, cell_text
 from bpfast.model.model import Model
@@ -19,6 +18,7 @@ from bpfast.utils.errors import InputError, Message, Option, joined
 from bpfast.utils.text import counted, list_names, list_rows
 
 MAX_CLASS_HINT = 5  # a target with more whole values than this is hardly a class
+_EXTRAS = ("group", "weight", "sigma")
 
 
 class ColumnRoles(NamedTuple):
@@ -84,28 +84,22 @@ def select(table: Sheet, roles: ColumnRoles, model: Model | None = None) -> Chos
         find_columns(getattr(roles, option), names, Option(option))
         for option in ("inputs", "drop", "keep", "category")
     )
-    extras = {
-        option: find_column(getattr(roles, option), names, Option(option))
-        for option in ("group", "weight", "sigma")
-    }
-    group, weight, sigma = extras.values()
+    extras = {role: find_column(getattr(roles, role), names, Option(role)) for role in _EXTRAS}
     barred = dict.fromkeys(dropped, Option("drop"))
     barred |= {name: Option(option) for option, name in extras.items() if name}
-    targets = find_columns(roles.target, names, Option("target")) or [
-        default_target(table, {*barred, *asked, *kept})
-    ]
-    for name in targets:
-        if name in (*asked, *kept, *barred):
-            other = barred.get(name, Option("inputs") if name in asked else Option("keep"))
-            raise InputError(f"{name!r} is both the target and in ", other)
+    wanted = dict.fromkeys(kept, Option("keep")) | dict.fromkeys(asked, Option("inputs"))
+    taken = wanted | barred
+    targets = find_columns(roles.target, names, Option("target")) or [default_target(table, taken)]
+    if clash := next(filter(taken.get, targets), None):
+        raise InputError(f"{clash!r} is both the target and in ", taken[clash])
     classify = _is_classification(table, targets, roles.classify or bool({*targets} & {*coded}))
 
     has_target = table.frame[targets].notna().any(axis=1)
     left_out: dict[str, Any] = {}
     for name in (name for name in names if name not in targets):
-        if name in dropped or (name not in (*asked, *kept) and (name in barred or asked)):
+        if name in dropped or (name not in wanted and (name in barred or asked)):
             left_out[name] = barred.get(name, Message("not in ", Option("inputs")))
-        elif name not in (*asked, *kept, *coded) and (why := _why_unfit(table, name, has_target)):
+        elif name not in (*wanted, *coded) and (why := _why_unfit(table, name, has_target)):
             left_out[name] = why
     inputs = [name for name in dict.fromkeys([*asked, *names]) if name not in (*targets, *left_out)]
     if not inputs:
@@ -121,7 +115,11 @@ def select(table: Sheet, roles: ColumnRoles, model: Model | None = None) -> Chos
     labelled = [name for name in inputs if name in coded or table.kind(name) == "text"]
     columns, notes = {}, []
     for name in (*targets, *inputs, *filter(None, extras.values())):
-        if name in labelled or (classify and name in targets) or (name == group not in inputs):
+        if (
+            name in labelled
+            or (classify and name in targets)
+            or (name == extras["group"] not in inputs)
+        ):
             columns[name], respelled = levels_of(table, name, known.get(name))
             notes += respelled
         else:
@@ -140,9 +138,9 @@ def select(table: Sheet, roles: ColumnRoles, model: Model | None = None) -> Chos
     return ChosenColumns(
         used[inputs].astype(dict.fromkeys(labelled, "category")),
         _class_labels(y) if classify else y,
-        used[group] if group else None,
-        used[weight] if weight else None,
-        used[sigma] if sigma else None,
+        used.get(extras["group"]),
+        used.get(extras["weight"]),
+        used.get(extras["sigma"]),
         targets,
         classify,
         left_out,
@@ -172,14 +170,14 @@ def usable_rows(
     return usable, faults
 
 
-def default_target(table: Sheet, taken: set[str]) -> str:
+def default_target(table: Sheet, taken: Container[str]) -> str:
     """The last column, passing over empty ones, dates, ids and remarks."""
     for name in reversed(table.names):
         if name in table.unsaved and name not in taken:
             raise InputError(table.unsaved[name])
-        sparse_text = table.kind(name) == "text" and table.frame[name].isna().mean() > 0.5
         unnamed = table.has_names and name == f"column{table.names.index(name) + 1}"
-        if name in taken or sparse_text or (unnamed and table.frame[name].isna().mean() > 0.5):
+        remarks = (unnamed or table.kind(name) == "text") and table.frame[name].isna().mean() > 0.5
+        if name in taken or remarks:
             continue
         if _mixes_numbers_and_words(table, name) or why_no_input(table, name) is None:
             return name
@@ -187,9 +185,8 @@ def default_target(table: Sheet, taken: set[str]) -> str:
 
 
 def _mixes_numbers_and_words(table: Sheet, name: str) -> bool:
-    if table.kind(name) != "text":
-        return False
-    return sum(any(readings(text)) for text in table.frame[name].dropna().unique()[:200]) > 3
+    texts = table.frame[name].dropna().unique() if table.kind(name) == "text" else []
+    return sum(any(readings(text)) for text in texts[:200]) > 3
 
 
 def _is_classification(table: Sheet, targets: list[str], asked: bool) -> bool:

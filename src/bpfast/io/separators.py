@@ -5,7 +5,6 @@ from __future__ import annotations
 import csv
 import re
 from collections.abc import Iterable, Iterator
-from operator import itemgetter
 from typing import NamedTuple
 
 from bpfast.io.cells import COMMENT, VALUES, Kind, are_units, is_comment, kind_of, tidy
@@ -19,13 +18,14 @@ SEPARATORS = ("\t", ";", "|", ",", "\uff0c", " ", GAPS)  # the first wins a tie
 _SPELLED_OUT = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 # A list of names after a word that says so. It may go on below, with a quoted name to a line.
 _LISTED = re.compile(
-    r'(?i)\W*(?:variables|columns|fields|labels|names)(?: *[=:]| (?="))(.*(?:\n *".*")*)'
+    r"(?i)([#%!])?\W*(?:variables|columns|fields|labels|names)"
+    r'(?: *[=:]| (?(1)|(?=")))(?P<names>.*(?:\n *".*")*)'
 )
 _LEGEND = re.compile(r"(?i)[#%!]\W*(?:col(?:umn)? ?)?(\d+)\W+([a-z](?:\S| (?=\S))*)")  # "# 2 sag"
 # A word, with the unit and the case that belong to it: q (W/m^2) @ t=0
 _NAME = re.compile(r"\S+(?: (?:\([^()]*\)|\[[^][]*\]|@ (?:\S+, )*\S+))*")
 _PROSE = r"of|the|for|and|from|with|versus|vs\.?"
-_NO_NAME = re.compile(_PROSE + r'|[@*]|[-=_*#~]{3,}|.*[:=]|.*= *".*|[^()]*[()][^()]*')
+_NO_NAME = re.compile(_PROSE + r'|@\w*|\*|[-=_*#~]{3,}|.*[:=]|.*= *".*|[^()]*[()][^()]*')
 
 
 class Split(NamedTuple):
@@ -68,13 +68,13 @@ def best_split(lines: list[str], given: str | None, decimal: str | None) -> Spli
     rivals = [split for split in splits if {*split.block.rows} & {*top.block.rows}]
     # Decimal commas and spaces inside cells split off as many false values as there are true ones.
     least = _count_values(top) / 2
-    merits = ((_fits_names(s), _count_values(s) >= least, _is_even(s)) for s in rivals)
-    best = max(zip(merits, rivals, strict=True), key=itemgetter(0))[1] if rivals[1:] else top
+    for merit in (_fits_names, lambda split: _count_values(split) >= least, _is_even):
+        rivals = [split for split in rivals if rivals[1:] and merit(split)] or rivals
     one_column = all(re.fullmatch(r"(-?\d+(,\d+)?)?", line.strip()) for line in lines[1:])
-    if best.separator == "," and decimal is None and "," not in lines[0] and one_column:
+    if rivals[0].separator == "," and decimal is None and "," not in lines[0] and one_column:
         cause = f"{lines[-1].strip()!r} may be two columns or one number with a decimal comma: "
         raise InputError(cause, "give ", Option("separator", ","), " or ", Option("decimal", ","))
-    return best
+    return rivals[0]
 
 
 def _sets_apart(split: Split) -> bool:
@@ -83,7 +83,7 @@ def _sets_apart(split: Split) -> bool:
         return False
     cells = split.rows[split.block.rows[-1]]
     if split.separator in (" ", GAPS):
-        cuts = kind_of(" ".join(cells)) is Kind.DATE or re.search(r"[;|]\S", "".join(cells))
+        cuts = kind_of(" ".join(cells)) is Kind.DATE or re.search(r"[;|].|\d,\t", "\t".join(cells))
         if cuts or not any(kind in VALUES for kind in pattern) or is_comment(cells[0]):
             return False
     # Beside commas, "5 200" is more likely the ends of two numbers than a grouped one.
@@ -122,15 +122,15 @@ def lined_up(split: Split, told: bool = False) -> list[list[str]]:
     above = [r for r in range(first) if role_of(rows[r], pattern) is not Role.DATA or r < told]
     for r in above:
         listed = _LISTED.match("".join(split.lines[r:first]))
-        if listed and (names := _names_in(listed[1].strip(), width)):
+        if listed and (names := _names_in(listed["names"].strip(), width)):
             rows = [[tidy(split.lines[k])] if k in above else row for k, row in enumerate(rows)]
             return [*rows[:r], names, *rows[r + 1 :]]
     commented = sum(is_comment(split.lines[r]) for r in above) > 1
     for r in above:
-        rows[r] = [tidy(split.lines[r])] if spaced else _unmarked(rows[r], width, commented)
+        line = split.lines[r]
+        rows[r] = [tidy(line)] if spaced else _unmarked(rows[r], line, width, commented)
     entries = {r: entry for r in above if (entry := _LEGEND.match(split.lines[r]))}
     legend = {int(entry[1]): tidy(entry[2]) for entry in entries.values()}
-    found = False
     for r in reversed(above):
         line, words = split.lines[r].strip(), split.rows[r]
         if not spaced and is_wide(rows[r], pattern):
@@ -144,23 +144,20 @@ def lined_up(split: Split, told: bool = False) -> list[list[str]]:
         rows[r] = names or rows[r]
         # Only units, the second line of some names, or a line that fits as well, have the names
         # still further up.
-        partial = not names and not found and split.lines[r].startswith(" " * 8)
-        goes_on = told or partial or are_units(names or words)
-        if names and r not in entries:
-            found = found or not goes_on
-        elif not told and (found or (any(map(str.isalpha, bare)) and not goes_on)):
+        goes_on = told or split.lines[r].startswith(" " * 8) or are_units(words)
+        if r in entries or (not (names or goes_on) and any(map(str.isalpha, bare))):
             break
     if split.separator in (" ", "\t") and above and all(len(rows[r]) < width for r in above):
         rows[above[-1]] = _after_row_names(split, above[-1]) or rows[above[-1]]
     return rows
 
 
-def _unmarked(row: list[str], width: int, commented: bool) -> list[str]:
+def _unmarked(row: list[str], line: str, width: int, commented: bool) -> list[str]:
     """Without a comment's mark. "# of items" and "% solids" are names, unless among comments."""
     if not row or not (mark := COMMENT.match(row[0])):
         return row
     if not (rest := row[0][mark.end() :]):
-        return row[1:] if any(row[width:]) else row
+        return row[1:] if any(row[width:]) and is_comment(line.lstrip()) else row
     marked = (commented or mark[0] == "# ") and not rest.startswith("of ")
     return [rest.strip('"'), *row[1:]] if marked else row
 
@@ -181,7 +178,9 @@ def _names_in(line: str, width: int) -> list[str] | None:
     if re.fullmatch(r'\(?([\s,]*"[^"]*")+\s*\)?', line):
         names = list(map(tidy, re.findall(r'"([^"]*)"', line)))
         return names if len(names) == width else None
-    phrases = [GAP.split(line), re.split(r"\s*[,;]\s*", line)]
+    # Where wide gaps set some names apart, a comma is part of a name.
+    listed = re.split(r"\s*[,;]\s*", line)
+    phrases = [GAP.split(line), [] if any(map(GAP.search, listed)) else listed]
     words = [_NAME.findall(line), re.findall(r'"[^"]*"|\S+', line), re.findall(r"[^\s()]+", line)]
     for way in (phrases[0], words[0] if "@" in line else [], phrases[1], *words):
         names = [tidy(name.strip('"')) for name in way]

@@ -1,17 +1,46 @@
-"""A table as read, with what is needed to point back into its file."""
+"""A range of cells, and the table read from it, with what points back into its file."""
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from bpfast.utils.errors import InputError, Message
+from bpfast.utils.errors import InputError, Message, Option
 
 TEXT = pd.StringDtype(na_value=np.nan)
+HEAD_ROWS = 200  # in which the names and the first rows of data are looked for
 MAX_TYPED_ROWS = 20_000  # a longer table comes from a program, and is not searched for slips
+
+
+class Area(NamedTuple):
+    """Counted from zero; ends are exclusive, and None is the end of the sheet."""
+
+    top: int = 0
+    bottom: int | None = None
+    left: int = 0
+    right: int | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> Area:
+        """From "B3:F40", "B:F", "3:40" or a top left corner such as "B3"."""
+        corner = r"([A-Z]{0,3})([1-9]\d*)?"
+        parts = re.fullmatch(rf"{corner}(?::{corner})?", text.upper().replace("$", "").strip())
+        if parts and any(parts.groups()):
+            left, right = _column_number(parts[1]), _column_number(parts[3])
+            top, bottom = int(parts[2] or 1), int(parts[4]) if parts[4] else None
+            if top <= (bottom or top) and (left or 1) <= (right or left or 1):
+                return cls(top - 1, bottom, (left or 1) - 1, right)
+        raise InputError(
+            Option("cells"), f" takes a range such as B3:F40, B:F or 3:40, not {text!r}"
+        )
+
+
+def _column_number(letters: str | None) -> int | None:
+    return sum((ord(c) - 64) * 26**i for i, c in enumerate(reversed(letters or ""))) or None
 
 
 @dataclass(eq=False)
@@ -39,7 +68,7 @@ class Sheet:
     def kind(self, name: str) -> str:
         """One of "empty", "dates", "numbers" and "text"."""
         column = self.frame[name]
-        if not column.iloc[:100].notna().any() and not column.notna().any():
+        if pd.isna(column.array[:100]).all() and column.isna().all():
             return "empty"
         if column.dtype.kind == "M" or name in self.unread_dates:
             return "dates"

@@ -20,12 +20,11 @@ import numpy as np
 import pandas as pd
 import python_calamine as calamine
 
-from bpfast.io.area import HEAD_ROWS, Area
 from bpfast.io.cells import tidy
 from bpfast.io.layout import Layout, find_block, find_layout
 from bpfast.io.limits import MAX_SHEET_CELLS, require_bytes
 from bpfast.io.names import find_columns
-from bpfast.io.sheet import Sheet, cell_text
+from bpfast.io.sheet import HEAD_ROWS, Area, Sheet, cell_text
 from bpfast.utils.errors import InputError, Message, Option
 from bpfast.utils.limits import require_at_most
 from bpfast.utils.text import list_names
@@ -51,7 +50,7 @@ def open_worksheet(path: Path, area: Area, wanted: Any, header: bool | None) -> 
         book = _Book(path.read_bytes())
     given = map(str, wanted if isinstance(wanted, list | tuple) else [wanted])
     names = book.shown if wanted is None else find_columns(given, book.names, Option("sheet"))
-    sheets = (Worksheet(book, name, area, header) for name in names or book.names)
+    sheets = (Worksheet(book, name, area, header) for name in names)
     if (first := next(sheets, None)) is None:
         raise InputError("it has no sheets")
     if wanted is not None or not names[1:]:
@@ -106,6 +105,8 @@ class Worksheet:
         return self
 
     def _tidied(self, row: Any) -> list[Any]:
+        if {*map(type, row)} == {float}:
+            return list(row)
         cells = [c if type(c) is float else self._cell(c, row) for c in row]
         while cells and cells[-1] is None:
             cells.pop()
@@ -158,6 +159,7 @@ class _Book:
         shown = (calamine.SheetVisibleEnum.Visible, calamine.SheetTypeEnum.WorkSheet)
         self.names = self._book.sheet_names
         self.shown = [s.name for s in self._book.sheets_metadata if (s.visible, s.typ) == shown]
+        self.shown = self.shown or self.names
 
     def rows(self, name: str, bottom: int | None) -> Any:
         if self._sparse:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import re
+from itertools import chain
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -11,13 +12,14 @@ import numpy as np
 import pandas as pd
 
 from bpfast.io.sheet import cell_text
-from bpfast.utils.errors import InputError
 from bpfast.utils.files import write_atomically
+from bpfast.utils.limits import require_at_most
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
-EXCEL_ROWS, EXCEL_COLUMNS = 1_048_576, 16_384
+MAX_SHEET_ROWS, MAX_SHEET_COLUMNS = 1_048_576, 16_384
 MAX_CELL_LENGTH = 32_767  # in UTF-16 units
 CELLS_AT_ONCE = 1_000_000
+_ADVICE = "write a .csv"
 _FORMULA = re.compile(r"(?![-+]?[$€£¥]?[\d.,]+(e[-+]?\d+| ?[%$€£¥])?$)\s*[-+=@].", re.DOTALL)
 
 
@@ -63,19 +65,17 @@ def write_text(frame: pd.DataFrame, file: TextIO, separator: str = ",", decimal:
 def _workbook(frame: pd.DataFrame) -> bytes:
     from xlsxwriter import Workbook
 
-    if len(frame) >= EXCEL_ROWS or frame.shape[1] > EXCEL_COLUMNS:
-        raise InputError(
-            f"a worksheet holds {EXCEL_ROWS:,} rows of {EXCEL_COLUMNS:,} cells: write a .csv"
-        )
+    require_at_most("the sheet would have", len(frame) + 1, MAX_SHEET_ROWS, "rows", _ADVICE)
+    require_at_most("the sheet would have", frame.shape[1], MAX_SHEET_COLUMNS, "columns", _ADVICE)
     content = io.BytesIO()
     with Workbook(content, {"constant_memory": True, "nan_inf_to_errors": True}) as book:
-        sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
-        day, moment = (book.add_format({"num_format": f"yyyy-mm-dd{t}"}) for t in ("", " hh:mm:ss"))
+        sheet = book.add_worksheet()
         sheet.freeze_panes(1, 0)
+        sheet.set_row(0, None, book.add_format({"bold": True}))
+        day, moment = (book.add_format({"num_format": f"yyyy-mm-dd{t}"}) for t in ("", " hh:mm:ss"))
         for place, (name, column) in enumerate(frame.items()):
             sheet.set_column(place, place, max(19 if column.dtype.kind == "M" else 11, len(name)))
-            sheet.write_string(0, place, _fitting(name, 0, place), bold)
-        for row, cells in enumerate(frame.itertuples(index=False, name=None), 1):
+        for row, cells in enumerate(chain([frame.columns], frame.itertuples(False, None))):
             for place, cell in enumerate(cells):
                 if pd.isna(cell) is True:
                     continue
@@ -83,19 +83,12 @@ def _workbook(frame: pd.DataFrame) -> bytes:
                     sheet.write_number(row, place, cell)
                 # Excel has no earlier years, and no time zones.
                 elif isinstance(cell, pd.Timestamp) and cell.year > 1900 and cell.tz is None:
-                    sheet.write_datetime(
-                        row, place, cell, moment if cell.normalize() < cell else day
-                    )
+                    form = moment if cell.normalize() < cell else day
+                    sheet.write_datetime(row, place, cell, form)
                 elif text := str(cell):
-                    sheet.write_string(row, place, _fitting(text, row, place))
+                    # XlsxWriter would cut it short.
+                    length = len(text.encode("utf-16-le", "replace")) // 2
+                    what = f"the text for row {row + 1}, column {place + 1} has"
+                    require_at_most(what, length, MAX_CELL_LENGTH, "characters", _ADVICE)
+                    sheet.write_string(row, place, text)
     return content.getvalue()
-
-
-def _fitting(text: str, row: int, column: int) -> str:
-    """XlsxWriter would cut it short."""
-    if (length := len(text.encode("utf-16-le", "replace")) // 2) > MAX_CELL_LENGTH:
-        raise InputError(
-            f"the text for row {row + 1}, column {column + 1} has {length:,} characters, but a "
-            f"worksheet's cell holds {MAX_CELL_LENGTH:,}: write a .csv"
-        )
-    return text

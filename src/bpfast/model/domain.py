@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from bpfast.data.columns import Columns
+from bpfast.model.coverage import Coverage, clumping
 from bpfast.model.mixture import MIN_POINTS, MISSED, Mixture, tail_margin
 from bpfast.model.ties import Ties
 from bpfast.model.warp import Warp
@@ -19,6 +20,7 @@ COMMON_ROWS = 20  # a level with fewer cannot show which values of other inputs 
 MAX_PAIRED_COLUMNS, MAX_PAIRS = 256, 1000
 MIN_EXPECTED_ROWS = 5  # chance leaves out a pair of levels that so many should have once in 150
 UNSEEN_PAIR = 2.0  # its novelty
+CLUMPING_ROWS = 128  # enough for a median
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +41,11 @@ class Domain:
     unseen_pairs: Array
     counts: Array  # the training rows in each component, or in all; zero if unknown
     slopes: Array  # by each column: the predictions' typical slope, in standard deviations
-    # Novelty does not use these two. They keep a proposed setting to one that can be made.
+    # Novelty does not use the rest. They serve to propose settings and further runs.
     whole: Array  # the inputs that were whole numbers in every row
     ties: Ties
+    coverage: Coverage | None = None
+    clumping: float = 1.0
 
     @classmethod
     @np.errstate(all="ignore")
@@ -99,7 +103,14 @@ class Domain:
             np.flatnonzero(~(x % 1 > 0).any(axis=0)),
             Ties.among(inputs, x),
         )
-        return replace(domain, counts=domain._members(points, each))
+        effects = (domain.slopes * (ends[1] - ends[0]))[: len(inputs)]
+        coverage = Coverage.of(inputs, domain.whole, x, effects)
+        domain = replace(domain, counts=domain._members(points, each), coverage=coverage)
+        if not mixture:
+            return domain
+        drawn = domain.draw(inputs, domain.counts, CLUMPING_ROWS, generator(0, Purpose.domain, 3))
+        drawn[:, domain.whole] = drawn[:, domain.whole].round()
+        return replace(domain, clumping=clumping(distinct, domain.points(drawn)))
 
     @cached_property
     def _row_values(self) -> int:
@@ -112,6 +123,14 @@ class Domain:
         novelty = np.empty(len(x))
         for rows in row_chunks(len(x), self._row_values):
             novelty[rows] = self._novelty(self.points(x[rows]))
+        return novelty
+
+    @np.errstate(all="ignore")
+    def combination_novelty(self, x: Array) -> Array:
+        """The novelty without the box, which is 1 all along the end of many a range."""
+        novelty = np.empty(len(x))
+        for rows in row_chunks(len(x), self._row_values):
+            novelty[rows] = self._combination_novelty(self.points(x[rows]))
         return novelty
 
     @np.errstate(all="ignore")
@@ -156,9 +175,11 @@ class Domain:
     def _novelty(self, points: Array) -> Array:
         low, high = self.box
         novelty = (abs(2 * points - (low + high)) / (high - low)).max(axis=1)
-        if self.mixture:
-            novelty = np.maximum(novelty, self.mixture.distances(points).max(axis=0))
-        return np.maximum(novelty, UNSEEN_PAIR * self._pair_distance(points))
+        return np.maximum(novelty, self._combination_novelty(points))
+
+    def _combination_novelty(self, points: Array) -> Array:
+        distance = self.mixture.distances(points).max(axis=0) if self.mixture else 0.0
+        return np.maximum(distance, UNSEEN_PAIR * self._pair_distance(points))
 
     def _pair_distance(self, points: Array) -> Array | float:
         if not len(self.unseen_pairs):

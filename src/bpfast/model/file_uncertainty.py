@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from bpfast.model.bands import Bands, Uncertainty
+from bpfast.model.coverage import GRADES, PROBES, Coverage
 from bpfast.model.domain import Domain
 from bpfast.model.error_profile import ErrorProfile
 from bpfast.model.json_fields import Field
@@ -20,6 +21,13 @@ from bpfast.model.warp import Warp
 from bpfast.utils.arrays import Array
 
 KINDS = {Residuals: "residuals", Bands: "bands", Posterior: "posterior"}
+# A domain's fields that earlier files lack, with the values that say nothing.
+SINCE_FORMAT_3: dict[str, Any] = {
+    "whole": [],
+    "ties": {"weights": [], "low": [], "high": []},
+    "coverage": None,
+    "clumping": 1,
+}
 
 
 def part_entry(part: Any, member_entry: Callable[[Member], Any]) -> Any:
@@ -61,8 +69,7 @@ def read_uncertainty(
 
 
 def read_domain(field: Field, inputs: int) -> Domain:
-    if not {"whole", "ties"} & set(field.of_kind(dict)):  # as in format 2
-        field = field.with_fields(whole=[], ties={"weights": [], "low": [], "high": []})
+    field = field.with_fields(**SINCE_FORMAT_3 | field.of_kind(dict))
     flagged = _indices(field["flagged"], inputs)
     columns, warp = inputs + len(flagged), field["warp"]
     box = field["box"].numbers(2, columns)
@@ -86,7 +93,16 @@ def read_domain(field: Field, inputs: int) -> Domain:
         _sizes(field["slopes"], columns),
         _indices(field["whole"], inputs),
         _read_ties(field["ties"], inputs),
+        field["coverage"].unless_null(lambda own: _read_coverage(own, inputs)),
+        float(_sizes(field["clumping"])),
     )
+
+
+def _read_coverage(field: Field, inputs: int) -> Coverage:
+    low, high = (field[end].numbers(inputs) for end in ("low", "high"))
+    field["low"].require((low <= high).all(), "not exceed high")
+    grades = _indices(field["grades"], GRADES, PROBES)
+    return Coverage(low, high, _positive(field["weights"], inputs), grades)
 
 
 def _read_ties(field: Field, inputs: int) -> Ties:

@@ -51,7 +51,7 @@ class Factor:
         if not is_pair(given):
             levels = sorted(set(values))
             return cls.of_levels(name, columns, levels, levels)
-        if values[0] > values[1]:
+        if not 0 <= float(values[1]) - float(values[0]) < math.inf:
             raise InputError(subject, f" must be (low, high) with low <= high, not {given!r}")
         return cls(name, columns, float(values[0]), float(values[1]))
 
@@ -79,13 +79,14 @@ class Factor:
         own = np.where(np.isnan(own), self.low / 2 + self.high / 2, own).clip(self.low, self.high)
         return own.round() if self.whole else own
 
-    def rounded(self, own: Array) -> Array:
+    def rounded(self, own: Array, runs: int = 1) -> Array:
         """Without the digits that nobody could set."""
         if self.count < math.inf:
             return own
         # A range over decades needs its small values told apart too.
         size = min(self.high - self.low, 10 * self.low if self.low > 0 else math.inf)
-        return self.nearest(own.round(-math.floor(math.log10(size / STEPS))))
+        digits = -math.floor(math.log10(size) - math.log10(max(STEPS, 10 * runs)))
+        return self.nearest(np.array([[round(value, digits)] for value in own[:, 0].tolist()]))
 
     def values(self, own: Array) -> list[Any]:
         """As the user writes them."""
@@ -168,6 +169,16 @@ class Space:
         for factor in self.factors:
             x[:, factor.columns] = factor.nearest(x[:, factor.columns])
         return x
+
+    def require_free(self) -> None:
+        if not self.free:
+            raise InputError("no input varies: give a range in ", Option("bounds"))
+
+    def require_values(self, weights: Array, text: str) -> None:
+        """In the columns that a sum uses."""
+        for factor in self.factors:
+            if np.isnan(self.ends[0, factor.columns[0]]) and weights[factor.columns].any():
+                raise InputError(f"{text!r} needs a value of {factor.name!r}, which is a gap")
 
     def frame(self, x: Array) -> Any:
         import pandas as pd

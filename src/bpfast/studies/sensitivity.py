@@ -17,13 +17,14 @@ from bpfast.studies.responses import output_names, predicted
 from bpfast.utils.arrays import Array
 from bpfast.utils.checks import whole_number
 from bpfast.utils.display import TextTable
-from bpfast.utils.errors import InputError, Option
+from bpfast.utils.errors import Option
 from bpfast.utils.limits import require_at_most
 from bpfast.utils.text import list_names
 
 # The sample is as large as this many multiply-adds allow. The largest is good to about 0.002.
 MAX_OPERATIONS, MIN_ROWS, MAX_ROWS = 5e9, 2**8, 2**13
 MAX_PAIRED_INPUTS = 8  # for each output, since every pair costs a pass over the sample
+PAIR_ROWS = 2**10  # a pair's index is a mean of squares, so its error is in proportion to it
 MIN_SHARE = 0.01  # a smaller interaction is not worth a line in the summary
 MAX_LINES, MAX_PAIRS_SHOWN = 20, 3
 MAX_CORRELATION = 0.5  # beyond it, a quarter of one input's variance is also the other's
@@ -139,8 +140,7 @@ def sensitivity(model: Model, bounds: Any = None) -> Sensitivity:
     ([[0.0, 0.0, 0.0]], [[1.0, 1.0, 0.0]])
     """
     space = Space.of_model(model, bounds)
-    if not space.free:
-        raise InputError("no input varies: give a range in ", Option("bounds"))
+    space.require_free()
     require_at_most("the model has", len(space.free), qmc.Sobol.MAXDIM // 2, "inputs that vary")
     sample = _Sample(model, space)
     first, total = np.zeros((2, len(model.outputs), len(space.factors)))
@@ -160,7 +160,7 @@ class _Sample:
         rows = np.clip(MAX_OPERATIONS / model.n_weights / (count + 2), MIN_ROWS, MAX_ROWS)
         shares = qmc.Sobol(2 * count, rng=0).random_base2(int(np.log2(rows)))
         self.a, self.b = space.at(shares[:, :count]), space.at(shares[:, count:])
-        self._pairs: dict[tuple[Factor, Factor], Array] = {}
+        self._changes: dict[tuple[Factor, ...], Array] = {}  # on the rows for pairs
 
     @cached_property
     def _standardised(self) -> tuple[Array, Array, Array, Array]:
@@ -172,24 +172,25 @@ class _Sample:
         deviation = np.where(varies, ((both - mean) / unit).std(axis=(0, 1)) * unit, np.inf)
         return (both[0] - mean) / deviation, (both[1] - mean) / deviation, mean, deviation
 
-    def _change(self, *factors: Factor) -> Array:
-        x, (at_a, _, mean, deviation) = self.a.copy(), self._standardised
+    def _change(self, factors: tuple[Factor, ...], rows: int = MAX_ROWS) -> Array:
+        x, (at_a, _, mean, deviation) = self.a[:rows].copy(), self._standardised
         for factor in factors:
-            x[:, factor.columns] = self.b[:, factor.columns]
-        return (predicted(self.model, x) - mean) / deviation - at_a
+            x[:, factor.columns] = self.b[:rows, factor.columns]
+        return (predicted(self.model, x) - mean) / deviation - at_a[:rows]
 
     def indices(self, factor: Factor) -> tuple[Array, Array]:
         """The first-order index by Saltelli and others (2010), and the total by Jansen (1999)."""
-        change = self._change(factor)
+        change = self._change((factor,))
         total = np.minimum((change**2).mean(axis=0) / 2, 1)
         return (self._standardised[1] * change).mean(axis=0).clip(0, total), total
 
     def interaction(self, one: Factor, other: Factor) -> Array:
         """The total interaction index of Liu and Owen (2006), which is exactly 0 for a sum."""
-        if (one, other) not in self._pairs:
-            mixed = self._change(one, other) - self._change(one) - self._change(other)
-            self._pairs[one, other] = (mixed**2).mean(axis=0) / 4
-        return self._pairs[one, other]
+        sets = (one, other), (one,), (other,)
+        for factors in set(sets) - set(self._changes):
+            self._changes[factors] = self._change(factors, PAIR_ROWS)
+        both, first, second = (self._changes[factors] for factors in sets)
+        return ((both - first - second) ** 2).mean(axis=0) / 4
 
 
 def _doubts(sample: _Sample) -> Iterator[str]:

@@ -14,6 +14,8 @@ from bpfast.cli.console import silence_output
 from bpfast.cli.parser import build_parser
 from bpfast.cli.settings import worded
 
+SIGNED = ("--scale", "--init", "--minimize", "--maximize", "--require")  # may begin with a minus
+
 
 def main(words: Sequence[str] | None = None) -> int:
     if words is None:  # Python's last search for garbage takes a seventh of a short command's time
@@ -50,7 +52,7 @@ def _joined(words: Sequence[str]) -> list[str]:
     """argparse would take the range in ``--scale -1:1`` for an option."""
     joined: list[str] = []
     for word in words:
-        if joined and joined[-1] in ("--scale", "--init") and re.match(r"-[\d.]", word):
+        if joined and joined[-1] in SIGNED and re.match(r"-[\d.]", word):
             joined[-1] += f"={word}"
         else:
             joined.append(word)

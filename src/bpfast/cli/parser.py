@@ -5,10 +5,10 @@ from __future__ import annotations
 from itertools import chain
 
 from bpfast import __version__
-from bpfast.cli.flags import about, export, fitting, series
+from bpfast.cli.flags import about, decisions, export, fitting, series
 from bpfast.cli.flags.common import Parser
 
-FAMILIES = fitting, series, export, about
+FAMILIES = fitting, decisions, series, export, about
 
 
 def build_parser() -> Parser:

@@ -1,0 +1,23 @@
+"""``bpfast design``."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+
+from bpfast.cli.factors import by_name, values_of
+from bpfast.cli.run_sheet import deliver, sheet_path
+from bpfast.studies.design import design
+from bpfast.utils.errors import InputError, Option
+
+
+def run(arguments: Namespace) -> None:
+    out = sheet_path(arguments)
+    bounds = by_name([*arguments.inputs, *arguments.bounds], "bounds", values_of, {})
+    if not bounds:
+        raise InputError("name the inputs and their values, as in heat=20:80 catalyst=A,B")
+    targets = list(dict.fromkeys(arguments.target or ["result"]))
+    for name in targets:
+        if name in bounds:
+            raise InputError(Option("target"), f" needs a name other than the input {name!r}")
+    runs = design(bounds, arguments.n, arguments.seed)
+    deliver(arguments, out, runs, runs.reindex(columns=[*runs, *targets]), targets, [])

@@ -1,0 +1,69 @@
+"""The sheet of runs that ``design`` and ``suggest`` write, to be filled in and fitted."""
+
+from __future__ import annotations
+
+import shlex
+import sys
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from bpfast.cli.console import finish, say
+from bpfast.cli.files import destination
+from bpfast.io.reading import open_table
+from bpfast.io.writing import SUFFIXES, write_table, write_text
+from bpfast.utils.display import TextTable, cell_text
+from bpfast.utils.errors import InputError, Option
+from bpfast.utils.text import counted
+
+MAX_SHOWN = 20  # runs; the sheet has them all
+DIGITS = 6
+
+
+def sheet_path(arguments: Namespace) -> Path | None:
+    """A sheet that has been filled in may be the only record of weeks of work."""
+    out = destination(arguments, arguments.out, "--out", SUFFIXES)
+    if out and out.exists() and out.stat().st_size and not arguments.force and _has_results(out):
+        raise InputError(
+            f"{out} may hold results: choose another name, or pass ", Option("force", True)
+        )
+    return out
+
+
+def _has_results(path: Path) -> bool:
+    try:
+        table = open_table(path)
+    except ValueError:
+        return True
+    return table.kind(table.names[-1]) != "empty"
+
+
+def deliver(
+    arguments: Namespace,
+    out: Path | None,
+    runs: pd.DataFrame,
+    sheet: pd.DataFrame,
+    targets: list[str],
+    notes: list[Any],
+    decimal: str = ".",
+) -> None:
+    """``runs`` are the new rows of the ``sheet``."""
+    if out:
+        write_table(sheet, out, decimal)
+        rows = runs.head(MAX_SHOWN).itertuples(index=False)
+        shown = [[cell_text(cell, DIGITS) for cell in row] for row in rows]
+        fit = ["bpfast", "fit", str(out), *(word for t in targets for word in ("--target", t))]
+        say(
+            arguments,
+            TextTable(f"{counted(len(runs), 'run')} to make:", list(runs), shown),
+            *[f"  and {len(runs) - MAX_SHOWN:,} more"] * (len(runs) > MAX_SHOWN),
+            *notes,
+            f"Fill in the results, then run: {shlex.join(fit)} --out model.json",
+        )
+    elif not arguments.json:
+        write_text(sheet, sys.stdout)
+        for note in notes:
+            print(f"bpfast: {note}", file=sys.stderr)
+    finish(arguments, {"runs": runs.to_dict("records"), "notes": notes}, sheet=out)

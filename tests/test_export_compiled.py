@@ -6,24 +6,15 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from compiled_exports import build_program
 from reference import Net
-from toolchain import PROGRAMS, STRICT, run
+from toolchain import STRICT, run
 from zoo import AWKWARD_NAMES, EXPORTED_KINDS, Specimen, extreme_rows, specimen
 
 from bpfast.data.encoding import TRANSFORM_NAMES
 from bpfast.export.formulas import ACTIVATIONS, TRANSFORMS
 from bpfast.kernels.activations import Activation
 
-C, FORTRAN = PROGRAMS / "every_routine.c", PROGRAMS / "every_routine.F90"
-NATIVE, TRAPS = ["-O3", "-march=native"], "-ffpe-trap=invalid,zero,overflow"
-BUILDS = {
-    "c": ["gcc", "-std=c99", *NATIVE, "-Wconversion", "-Wshadow", C, "-lm"],
-    "c++": ["g++", "-std=c++11", "-x", "c++", C],
-    "fortran": ["gfortran", "-std=f2008", *NATIVE, TRAPS, "net.f90", FORTRAN],
-    "fortran, checked": ["gfortran", "-fcheck=all", "-finit-real=snan", TRAPS, "net.f90", FORTRAN],
-    "c, fast math": ["gcc", "-Ofast", C, "-lm"],
-    "fortran, fast math": ["gfortran", "-Ofast", "net.f90", FORTRAN],
-}
 CASES = [(build, kind) for build in ("c", "fortran") for kind in EXPORTED_KINDS]
 CASES += [
     (build, kind)
@@ -35,24 +26,6 @@ CASES += [
 def export_both(model, folder, stem="net"):
     for suffix in (".h", ".f90"):
         model.export(folder / f"{stem}{suffix}")
-
-
-def build_program(build, model, folder):
-    export_both(model, folder)
-    classifier = ["-DCLASSIFIER"] * (model.classes is not None)
-    run(*BUILDS[build], *STRICT, *classifier, "-I.", "-o", "program.exe", cwd=folder)
-    n, m = len(model.inputs), len(model.outputs)
-    values = "batch y y_of_jacobian y_with y_of_jacobian_with spread"
-    record = [(name, float, (m,)) for name in values.split()]
-    record += [("dy_dx", float, (m, n)), ("dy_dx_with", float, (m, n))]
-    record += [("outside", float), ("label", float)]
-
-    def program(x, parameters=model.parameters):
-        np.append(parameters, x).tofile(folder / "rows.bin")
-        run(str(folder / "program.exe"), cwd=folder)  # which fails on a floating-point exception
-        return np.fromfile(folder / "results.bin", record)
-
-    return program
 
 
 @pytest.fixture(scope="module", params=CASES, ids="-".join)
@@ -72,6 +45,8 @@ def test_every_routine_matches_python(built):
     case.check_values(found["spread"], case.spread(case.x))
     case.check_jacobian(found["dy_dx"])
     case.check_jacobian(found["dy_dx_with"])
+    usual = np.tile(case.x[:1], (len(case.x), 1))  # so that every row is among the batch's lanes
+    case.check_values(built.program(np.vstack([case.x, usual]))["batch"][: len(case.x)])
     if case.classifier:
         assert model.classes[found["label"].astype(int)].tolist() == model.predict(case.x).tolist()
 
@@ -107,7 +82,7 @@ def test_outside_gives_the_first_input_that_leaves_its_range(built):
 def test_extreme_inputs_raise_no_exception_and_nan_passes_through(built):
     rows, refused = extreme_rows(built.case)
     found = built.program(rows)
-    for name in found.dtype.names[:-2]:
+    for name in set(found.dtype.names) - {"outside", "label", "intervals"}:
         assert np.isnan(found[name][refused]).all()
         assert np.isfinite(found[name][~refused]).all()
 
@@ -213,8 +188,6 @@ def test_several_models_link_into_one_program_without_state_or_allocation(tmp_pa
     assert set(re.findall(" U _?(.*)", symbols)) <= {
         "asinh",
         "copysign",
-        "exp",
-        "log",
         "sinh",
         "memcpy",
         "sqrt",

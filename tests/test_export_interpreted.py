@@ -1,18 +1,18 @@
-"""Exported MATLAB under Octave, and ONNX under onnxruntime."""
+"""Exported MATLAB under Octave, and ONNX under onnxruntime and OpenCV."""
 
 import json
 from dataclasses import replace
-from importlib import import_module
-from importlib.util import find_spec
+from itertools import product
 
 import numpy as np
 import pytest
 from reference import Net
 from scipy.io import loadmat, savemat
-from toolchain import missing, run
+from toolchain import onnx_runner, package, run
 from zoo import AWKWARD_NAMES, EXPORTED_KINDS, Specimen, extreme_rows, specimen
 
 from bpfast.data.encoding import Encoding
+from bpfast.export.formulas import ACTIVATIONS, TRANSFORMS
 
 # The file is parsed with Octave's extensions of the language as errors.
 SCRIPT = """load rows.mat; warning('error', 'Octave:language-extension'); nargin('net');
@@ -35,14 +35,14 @@ def in_octave(case, folder):
     return loadmat(folder / "results.mat")
 
 
-def in_onnxruntime(model, folder):
-    onnx, runtime = (
-        import_module(name) if find_spec(name) else missing(name)
-        for name in ("onnx", "onnxruntime")
-    )
-    model.export(folder / "net.onnx")
-    onnx.checker.check_model(folder / "net.onnx", full_check=True)
-    return runtime.InferenceSession(folder / "net.onnx", providers=["CPUExecutionProvider"])
+@pytest.fixture(params=["onnxruntime", "cv2"])
+def in_onnx(request, tmp_path):
+    def load(model):
+        package("onnx")
+        model.export(tmp_path / "net.onnx")
+        return onnx_runner(request.param, tmp_path / "net.onnx")
+
+    return load
 
 
 @pytest.mark.parametrize("kind", EXPORTED_KINDS)
@@ -65,13 +65,29 @@ def test_octave_matches_python(tmp_path, kind):
 
 
 @pytest.mark.parametrize("kind", EXPORTED_KINDS)
-def test_onnxruntime_matches_python(tmp_path, kind):
+def test_onnx_matches_python(in_onnx, kind):
     case = specimen(kind)
-    session = in_onnxruntime(case.model, tmp_path)
-    case.check_values(session.run(["Y"], {"X": case.x})[0])
-    *refused, last = session.run(["Y"], {"X": unusual_rows(case)})[0]
+    predict = in_onnx(case.model)
+    case.check_values(predict(case.x))
+    case.check_values(predict(case.x[:1]), case.predict(case.x[:1]))
+    *refused, last = predict(unusual_rows(case))
     assert np.isnan(refused).all()
     case.check_values(last, case.predict(case.x[1]))
+
+
+def test_onnx_matches_python_for_layers_of_one_and_two_units(in_onnx):
+    """Runtimes merge the steps that have a lone constant with their neighbours."""
+    random = np.random.default_rng(0)
+    for activation, inputs, units, outputs in product(
+        sorted(ACTIVATIONS.keys() - {"softmax"}), *[(1, 2)] * 3
+    ):
+        transforms = [tuple(random.choice(list(TRANSFORMS), n)) for n in (inputs, outputs)]
+        nets = [
+            Net((inputs, units, outputs), activation, direct=units == 2),
+            Net((inputs, outputs)),
+        ]
+        case = Specimen(nets, None, *transforms, floors=(0,) * (inputs == 2))
+        case.check_values(in_onnx(case.model)(case.x))
 
 
 @pytest.mark.parametrize("side", ["inputs", "outputs"])
@@ -82,7 +98,8 @@ def test_onnx_keeps_the_digits_of_tiny_and_huge_values_under_asinh(tmp_path, sid
     else:
         model = replace(model, target_encoding=asinh)
     x = np.outer([1, -1], np.geomspace(1e-300, 1e300 if side == "inputs" else 700, 999))
-    found = in_onnxruntime(model, tmp_path).run(None, {"X": x.reshape(-1, 1)})[0]
+    model.export(tmp_path / "net.onnx")
+    found = onnx_runner("onnxruntime", tmp_path / "net.onnx")(x.reshape(-1, 1))
     expected = np.arcsinh(x) if side == "inputs" else np.sinh(x)
     np.testing.assert_allclose(found.reshape(x.shape), expected, rtol=1e-14)
 
@@ -90,7 +107,9 @@ def test_onnx_keeps_the_digits_of_tiny_and_huge_values_under_asinh(tmp_path, sid
 def test_names_stay_text(tmp_path):
     case = Specimen([Net((len(AWKWARD_NAMES), 1))])
     case.model = replace(case.model, inputs=replace(case.model.inputs, names=AWKWARD_NAMES))
-    names = in_onnxruntime(case.model, tmp_path).get_modelmeta().custom_metadata_map["inputs"]
+    onnx = package("onnx")
+    case.model.export(tmp_path / "net.onnx")
+    names = {p.key: p.value for p in onnx.load(tmp_path / "net.onnx").metadata_props}["inputs"]
     assert tuple(json.loads(names)) == AWKWARD_NAMES
     case.check_values(in_octave(case, tmp_path)["y"])
 

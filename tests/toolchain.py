@@ -8,6 +8,8 @@ import os
 import shutil
 import subprocess
 import sysconfig
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -39,6 +41,25 @@ def run(program, *arguments, cwd):
     )
     assert done.returncode == 0, (done.stdout + done.stderr)[-4000:]
     return done.stdout
+
+
+def package(name):
+    return import_module(name) if find_spec(name) else missing(name)
+
+
+def onnx_runner(runtime, path):
+    """A function from X to Y, under "onnxruntime" or "cv2"."""
+    package("onnx").checker.check_model(path, full_check=True)
+    if runtime == "onnxruntime":
+        session = package(runtime).InferenceSession(path, providers=["CPUExecutionProvider"])
+        return lambda x: session.run(["Y"], {"X": x})[0]
+    net = package(runtime).dnn.readNetFromONNX(str(path))
+
+    def forward(x):
+        net.setInput(x)
+        return net.forward()
+
+    return forward
 
 
 def library_folder(find):

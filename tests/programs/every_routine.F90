@@ -1,19 +1,23 @@
 ! Calls every routine of module net on the rows in rows.bin, and writes results.bin as the C does.
 program every_routine
-  use, intrinsic :: iso_fortran_env, only: dp => real64
+#ifdef SINGLE
+  use, intrinsic :: iso_fortran_env, only: wp => real32
+#else
+  use, intrinsic :: iso_fortran_env, only: wp => real64
+#endif
   use net
   implicit none
   integer, parameter :: n = net_n_inputs, m = net_n_outputs
-  real(dp), allocatable :: parameters(:), x(:, :), batch(:, :)
-  real(dp) :: y(m, 5), dy_dx(m, n, 2), places(2)
+  real(wp), allocatable :: parameters(:), x(:, :), batch(:, :)
+  real(wp) :: level, y(m, 9) = 0, dy_dx(m, n, 2), places(3)
   integer :: source, sink, bytes, rows, row
 
   open (newunit=source, file="rows.bin", access="stream")
   open (newunit=sink, file="results.bin", access="stream", status="replace")
   inquire (source, size=bytes)
-  rows = (bytes / 8 - net_n_parameters) / n
+  rows = (bytes / (storage_size(level) / 8) - 1 - net_n_parameters) / n
   allocate (parameters(net_n_parameters), x(n, rows), batch(m, rows))
-  read (source) parameters, x
+  read (source) level, parameters, x
   call net_predict_batch(rows, x, batch)
   do row = 1, rows
     call net_predict(x(:, row), y(:, 1))
@@ -22,6 +26,13 @@ program every_routine
     call net_jacobian_with(parameters, x(:, row), y(:, 4), dy_dx(:, :, 2))
     call net_spread(x(:, row), y(:, 5))
     places = net_outside(x(:, row)) - 1
+    places(3) = net_novelty(x(:, row))
+#ifdef INTERVAL
+    call net_predict_interval(x(:, row), level, y(:, 6), y(:, 7))
+#endif
+#ifdef CURVE
+    call net_curve_interval(x(:, row), level, y(:, 8), y(:, 9))
+#endif
 #ifdef CLASSIFIER
     places(2) = net_classify(x(:, row)) - 1
 #endif

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import sys
 from argparse import Namespace
 
 from bpfast.cli.console import finish, say
 from bpfast.cli.files import destination
-from bpfast.export import FORMATS, require_replaceable
+from bpfast.cli.settings import worded
+from bpfast.export import FORMATS, render
 from bpfast.model.file import load
+from bpfast.utils.files import write_atomically
 
 
 def run(arguments: Namespace) -> None:
@@ -15,10 +18,17 @@ def run(arguments: Namespace) -> None:
     if not names:
         raise ValueError(f"name a file to write, ending in {' or '.join(FORMATS)}")
     paths = [destination(arguments, name, "the output", FORMATS) for name in names]
-    for path in filter(None, paths):
-        require_replaceable(path, arguments.force)
     model = load(arguments.model)
-    for path in filter(None, paths):
-        model.export(path, force=arguments.force)
-        say(arguments, f"Wrote {path}")
-    finish(arguments, {"written": paths})
+    # Nothing is written unless everything can be.
+    files = {p: render(model, p, arguments.dtype, arguments.force) for p in filter(None, paths)}
+    for path, (content, notes, warning) in files.items():
+        write_atomically(path, content)
+        say(arguments, f"Wrote {path}", *notes)
+        if warning:
+            print(f"bpfast: warning: {path}: {worded(warning)}", file=sys.stderr)
+    remarks = {
+        str(path): {"notes": list(file.notes), "warning": file.warning and worded(file.warning)}
+        for path, file in files.items()
+        if file.notes or file.warning
+    }
+    finish(arguments, {"written": paths} | ({"remarks": remarks} if remarks else {}))

@@ -1,23 +1,30 @@
-"""Writes a model as source code or as an ONNX graph.
+"""Writes a model as source code, as a graph, as an FMU or as a workbook.
 
-``arithmetic`` describes what a model computes, once, in the primitive operations of ``graph`` and
-with the tables of ``formulas``. No other module here computes with activations, encodings or
-members. Languages of whole arrays (ONNX, MATLAB) render that graph through ``array_code``. For the
-rest (C, Fortran, and LLVM for Numba), ``routines`` lowers it to the plain loops of ``loops``.
+``arithmetic`` describes what a model computes, once, in the primitive operations of ``graph``, with
+the help of ``nets``, ``novelty``, ``intervals`` and the tables of ``formulas``. No other module
+here computes with activations, encodings or members. Languages of whole arrays (ONNX, MATLAB,
+CasADi, Excel, NumPy) render that graph through ``array_code``. For the rest (C, Fortran, and LLVM
+for Numba), ``routines`` lowers it to the plain loops of ``loops``. An FMU wraps the C.
 """
 
 from __future__ import annotations
 
 import re
+import warnings
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from bpfast.export.elementary import FLOAT32, FLOAT64, Precision
+from bpfast.export.rendered import Rendered
 from bpfast.model.model import Model
 from bpfast.utils.errors import InputError, Option
 from bpfast.utils.files import FilePath, write_atomically
 
 FORMATS = {".h": "c", ".f90": "fortran", ".onnx": "onnx_graph", ".m": "matlab"}
+IN_FLOAT32 = (".h", ".f90", ".onnx")
 # How the exports of every release begin: with a comment, which in MATLAB follows the line that
 # names the function, or with ONNX's fields for the format's version and the producer.
 SIGNATURE = re.compile(rb"(//|!|function .*\n%) Written by bpfast: |\x08.\x12\x06bpfast")
@@ -25,7 +32,7 @@ SIGNATURE_BYTES = 512  # a MATLAB function's name has at most 63 characters
 
 
 def require_replaceable(path: FilePath, force: bool) -> None:
-    """An export's suffix is also that of the user's own sources, so a slip could destroy one."""
+    """An export's suffix is also that of the user's own files, so a slip could destroy one."""
     if force or not Path(path).is_file():
         return
     with open(path, "rb") as file:
@@ -38,12 +45,35 @@ def require_replaceable(path: FilePath, force: bool) -> None:
 
 
 def export(model: Model, path: FilePath, dtype: Any, force: bool) -> None:
+    rendered = render(model, path, dtype, force)
+    write_atomically(path, rendered.content)
+    if rendered.warning:
+        warnings.warn(str(rendered.warning), stacklevel=3)
+
+
+def render(model: Model, path: FilePath, dtype: Any, force: bool) -> Rendered:
+    """What is to be written there, if anything may be."""
     file = Path(path)
-    if file.suffix.lower() not in FORMATS:
+    suffix = file.suffix.lower()
+    if suffix not in FORMATS:
         raise InputError(
             f"cannot export to {file.name!r}: the name must end in .h (C and C++), "
             ".f90 (Fortran), .onnx or .m (MATLAB and Octave)"
         )
+    precision = _precision(dtype)
+    if precision is FLOAT32 and suffix not in IN_FLOAT32:
+        raise InputError(
+            Option("dtype", "float32"), f" is for {', '.join(IN_FLOAT32)}, not for {file.name}"
+        )
     require_replaceable(path, force)
-    writer = import_module(f"{__name__}.{FORMATS[file.suffix.lower()]}")
-    write_atomically(path, writer.render(model, file.stem))
+    writer = import_module(f"{__name__}.{FORMATS[suffix]}")
+    return writer.render(model, file.stem, *[precision] * (suffix in IN_FLOAT32))
+
+
+def _precision(dtype: Any) -> Precision:
+    try:
+        return {"float64": FLOAT64, "float32": FLOAT32}[np.dtype(dtype).name]
+    except (KeyError, TypeError, ValueError):
+        raise InputError(
+            Option("dtype"), f" must be 'float64' or 'float32', not {dtype!r}"
+        ) from None

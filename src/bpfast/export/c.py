@@ -9,10 +9,20 @@ from math import prod
 import numpy as np
 
 from bpfast.data.encoding import Encoding
+from bpfast.export.accuracy import measured
+from bpfast.export.elementary import FLOAT64, CompiledMaths, Precision
 from bpfast.export.loops import Block, Element, Loop, Routine, Turns, constant
+from bpfast.export.rendered import Rendered
 from bpfast.export.routines import Routines
 from bpfast.export.source import Source, indented, index_text, template, unrolling
-from bpfast.export.wording import description, identifier, in_lines, parameters_note
+from bpfast.export.wording import (
+    description,
+    identifier,
+    in_lines,
+    interval_routines,
+    intervals_note,
+    parameters_note,
+)
 from bpfast.kernels.activations import Activation
 from bpfast.kernels.contract import Transform
 from bpfast.model.member import output_shares
@@ -20,21 +30,32 @@ from bpfast.model.model import Model
 from bpfast.model.parameters import ParameterLayout
 from bpfast.utils.arrays import Array
 
-HELPERS = ("at_least", "at_most", "clamp", "if_less", "is_nan", "round", "power_of_two", "exponent")
-SPELLINGS = {"abs": "fabs({})", "nan": "(double)NAN"}
+HELPERS = ("at_least", "at_most", "clamp", "if_less", "round", "power_of_two", "exponent")
 FEATURE_FIELDS = ("offset", "scale", "lower", "upper", "fill")  # as net.hpp reads them
 
 
 class C(Source):
+    def __init__(self, name: str, precision: Precision) -> None:
+        super().__init__(name, precision)
+        self.real, self.suffix = ("double", "") if precision is FLOAT64 else ("float", "f")
+
+    @property
+    def fields(self) -> dict[str, object]:
+        return super().fields | {"real": self.real, "f": self.suffix}
+
     def number(self, value: float) -> str:
-        return repr(float(value))
+        return self.digits(value) + self.suffix
 
     def element(self, element: Element) -> str:
         return f"{self.block(element.block)}[{index_text(element.flat)}]"
 
     def function(self, name: str, arguments: list[str]) -> str:
-        prefix = f"{self.name}_" if name in HELPERS else ""
-        return SPELLINGS.get(name, f"{prefix}{name}({{}})").format(", ".join(arguments))
+        if name == "nan":
+            return f"({self.real})NAN"
+        if name == "is_nan":
+            return f"({self.real}){self.name}_is_nan({arguments[0]})"
+        library = "f" * (name == "abs") + name + self.suffix
+        return f"{f'{self.name}_{name}' if name in HELPERS else library}({', '.join(arguments)})"
 
     def simple(self, statement: str) -> str:
         return f"{statement};"
@@ -51,10 +72,12 @@ class C(Source):
         yield from (f"if ({test}) {{", *body, *["} else {"] * bool(otherwise), *otherwise, "}")
 
     def routine(self, routine: Routine) -> Iterator[str]:
-        arguments = [f"const double *{block.name}" for block in routine.reads]
-        arguments += [f"double *{block.name}" for block in routine.writes]
+        arguments = [f"const {self.real} *{block.name}" for block in routine.reads]
+        arguments += [f"{self.real} *{block.name}" for block in routine.writes]
         variables = [f"{block.name}[{prod(block.shape)}]" for block in routine.scratch]
-        lines = [f"double {line};" for line in in_lines(variables + sorted(routine.temporaries), 6)]
+        lines = [
+            f"{self.real} {line};" for line in in_lines(variables + sorted(routine.temporaries), 6)
+        ]
         yield f"static inline void {self.name}_{routine.name}({', '.join(arguments)}) {{"
         yield from indented(lines + self.statements(routine.body))
         yield "}"
@@ -62,42 +85,47 @@ class C(Source):
     def array(self, block: Block) -> str:
         assert block.values is not None
         lines = ",\n".join(indented(in_lines(map(self.number, block.values), 4)))
-        head = f"BPFAST_ALIGNED static const double {self.name}_{block.name}[{block.shape[0]}]"
+        head = f"BPFAST_ALIGNED static const {self.real} {self.name}_{block.name}[{block.shape[0]}]"
         return f"{head} = {{\n{lines}}};"
 
 
-def render(model: Model, stem: str) -> bytes:
-    name, routines = identifier(stem), Routines(model)
-    source = C(name)
+def render(model: Model, stem: str, precision: Precision = FLOAT64) -> Rendered:
+    notes, warning = measured(model, CompiledMaths(precision))
+    name, routines = identifier(stem), Routines(model, precision)
+    source = C(name, precision)
     for block in routines.constants():
         source.block(block)
     for routine in routines.public():
         source.define(routine)
-    extras, codes = _extras(model, routines.layout, source), len(model.inputs.codes)
+    structure, codes = "", len(model.inputs.codes)
+    if precision is FLOAT64:  # as the C++ library is
+        tables = _structure(model, routines.layout) | _extras(model, routines.layout, source)
+        structure = source.filled("structure.h", **tables)
     fields = {
-        "name": name,
-        "description": description(model, "//", "{}[{}]", 0),
+        "description": description(model, "//", "{}[{}]", 0, notes),
         "n_inputs": len(model.inputs),
         "n_outputs": len(model.outputs),
         "n_members": len(model.committee),
         "n_weights": model.n_weights,
         "n_parameters": routines.parameters.shape[0],
-        **_structure(model, routines.layout),
-        **extras,
+        "structure": structure,
         "parameters_note": parameters_note(routines.layout, "//"),
-        "codes": template("codes.h").substitute(name=name, n_codes=codes) * bool(codes),
+        "codes": source.filled("codes.h", n_codes=codes) * bool(codes),
         "is_gap": "is_gap(x, i)" if codes else "is_nan(x[i])",
         "constants": "\n".join(map(source.array, source.constants.values())),
         "routines": "\n\n".join(source.definitions.values()),
-        "classify": template("classify.h").substitute(name=name) * (model.classes is not None),
+        "batch": source.filled("batch.h", lanes=routines.lanes) * bool(routines.predict_rows),
+        "intervals_note": intervals_note(model, "//", f"{name}_"),
+        "intervals": "".join(
+            source.filled("interval.h", routine=routine, noisy=source.number(noisy))
+            for routine, noisy in interval_routines(model).items()
+        ),
+        "classify": source.filled("classify.h") * (model.classes is not None),
     }
     # Two different models of one name then clash, where a plain guard would drop the second.
-    digest = (
-        hashlib.sha256(template("model.h").substitute(fields, guard="").encode())
-        .hexdigest()[:16]
-        .upper()
-    )
-    return template("model.h").substitute(fields, guard=f"BPFAST_MODEL_{digest}").encode()
+    digest = hashlib.sha256(source.filled("model.h", guard="", **fields).encode()).hexdigest()
+    text = source.filled("model.h", guard=f"BPFAST_MODEL_{digest[:16].upper()}", **fields)
+    return Rendered(text.encode(), notes, warning)
 
 
 def _structure(model: Model, layout: ParameterLayout) -> dict[str, object]:
@@ -128,10 +156,15 @@ def _extras(model: Model, layout: ParameterLayout, source: C) -> dict[str, str]:
     values = [f"{name}_unit_places", f"{name}_floor_places"]
     values += [source.block(constant(k, np.array(v))) if v else "NULL" for k, v in sides.items()]
     values += [str(len(codes)) for codes in sides.values()]
+    values.append(f"{name}_fractions")
+    fractions = np.isin(np.arange(len(model.outputs)), model.outputs.fractions)
     units = np.concatenate([places["unit"] for places in (*layout.features, layout.targets)])
     extras = {
         "extra_tables": template("places.h").substitute(
-            name=name, units=_integers(units), floors=_integers(layout.floors)
+            name=name,
+            units=_integers(units),
+            floors=_integers(layout.floors),
+            fractions=_integers(fractions),
         ),
         "extra_fields": template("fields.h").template.rstrip(),
         "extra_values": f",\n      {', '.join(values)}",

@@ -79,6 +79,12 @@ class Maths:
     def tanh(self, z: Node) -> Node:
         return apply("tanh", z)
 
+    def sinh(self, z: Node) -> Node:
+        return apply("sinh", self.saturated(z, log(self.huge)))
+
+    def asinh(self, value: Node) -> Node:
+        return apply("asinh", value)
+
     def exp_of_negative(self, z: Node) -> Node:
         return self.exp(apply("at_least", z, self.precision.min_exponent))
 
@@ -109,7 +115,7 @@ class CompiledMaths(Maths):
         near_one = value * apply("power_of_two", 0.0 - twos)
         s = (near_one - 1.0) / (near_one + 1.0)
         series = [2 / (2 * k + 1) for k in range(self.precision.log_terms)]  # of 2 atanh(s)
-        return twos * log(2) + s * _polynomial(series, s * s)
+        return twos * log(2) + s * polynomial(series, s * s)
 
     def sin(self, z: Node) -> Node:
         angle = self._within_half_a_turn(z)
@@ -139,7 +145,7 @@ class CompiledMaths(Maths):
         """Of at most a right angle."""
         series = [(-1) ** k / factorial(2 * k + 1) for k in range(self.precision.sine_terms)]
         square = angle * angle
-        return angle * square * _polynomial(series[1:], square) + angle
+        return angle * square * polynomial(series[1:], square) + angle
 
     def _reduced(self, z: Node, count: Node, period: tuple[float, float]) -> Node:
         """``z - count * period``. The period's first piece is so short that its multiples are
@@ -158,8 +164,8 @@ def _clamped(z: Node, size: float) -> Node:
     return stored("clamped", apply("clamp", z, size))
 
 
-def _polynomial(factors: list[float], x: Node) -> Value:
-    return factors[0] if len(factors) == 1 else _polynomial(factors[1:], x) * x + factors[0]
+def polynomial(factors: list[float], x: Node) -> Value:
+    return factors[0] if len(factors) == 1 else polynomial(factors[1:], x) * x + factors[0]
 
 
 def _pade(z: Node, shrink: float, order: int) -> tuple[Node, Node]:
@@ -170,4 +176,4 @@ def _pade(z: Node, shrink: float, order: int) -> tuple[Node, Node]:
         for k in range(order + 1)
     ]
     square = z * z
-    return square * _polynomial(terms[2::2], square) + 1.0, z * _polynomial(terms[1::2], square)
+    return square * polynomial(terms[2::2], square) + 1.0, z * polynomial(terms[1::2], square)

@@ -6,7 +6,6 @@ A formula must raise no floating-point exception on a number up to ``Maths.huge`
 from __future__ import annotations
 
 from collections.abc import Callable
-from math import log
 from typing import NamedTuple
 
 from bpfast.export.elementary import Maths
@@ -63,9 +62,5 @@ class TransformFormulas(NamedTuple):
 TRANSFORMS = {
     None: TransformFormulas(lambda _, v: v, lambda _, v: v, lambda v, _: 1.0),
     "log": TransformFormulas(lambda m, v: m.log(v), lambda m, v: m.exp(v), lambda v, _: v, True),
-    "asinh": TransformFormulas(
-        lambda _, v: apply("asinh", v),
-        lambda m, v: apply("sinh", m.saturated(v, log(m.huge))),
-        hypot,
-    ),
+    "asinh": TransformFormulas(lambda m, v: m.asinh(v), lambda m, v: m.sinh(v), hypot),
 }

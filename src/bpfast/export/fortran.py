@@ -6,42 +6,52 @@ import re
 import textwrap
 from collections.abc import Iterator
 
+from bpfast.export.accuracy import measured
+from bpfast.export.elementary import FLOAT64, CompiledMaths, Precision
 from bpfast.export.graph import LIBRARY_FUNCTIONS
 from bpfast.export.loops import Block, Element, Loop, Routine, Turns
+from bpfast.export.rendered import Rendered
 from bpfast.export.routines import Routines
-from bpfast.export.source import Source, indented, index_text, template, unrolling
-from bpfast.export.wording import description, identifier, in_lines, parameters_note
+from bpfast.export.source import Source, indented, index_text, unrolling
+from bpfast.export.wording import (
+    description,
+    identifier,
+    in_lines,
+    interval_routines,
+    intervals_note,
+    parameters_note,
+)
 from bpfast.model.model import Model
 from bpfast.utils.errors import InputError
 
 MAX_NAME_LENGTH = 44  # Fortran allows 63 characters, which the suffixes must fit into
 NUMBERS_IN_A_STATEMENT = 750  # at three a line; 255 lines are allowed
 FUNCTIONS = {
-    "nan": "transfer(9221120237041090560_int64, 1.0_dp)",
+    "nan": "transfer(huge(0_ip), 1.0_wp)",
     "at_least": "max({0}, {1})",
     "at_most": "min({0}, {1})",
     "clamp": "min(max({0}, -{1}), {1})",
     "if_less": "merge({2}, {3}, {0} < {1})",
-    "round": "real(int({0} + sign(0.5_dp, {0})), dp)",
-    "power_of_two": "transfer(ishft(int(int({0}) + 1023, int64), 52), 1.0_dp)",
-    "exponent": "real(int(ishft(transfer({0}, 0_int64), -52)) - 1023, dp)",
-    "is_nan": "merge(1.0_dp, 0.0_dp, {name}_is_nan({0}))",
+    "round": "real(int({0} + sign(0.5_wp, {0})), wp)",
+    "power_of_two": "transfer(ishft(int(int({0}) + {bias}, ip), {fraction_bits}), 1.0_wp)",
+    "exponent": "real(int(ishft(transfer({0}, 0_ip), -{fraction_bits})) - {bias}, wp)",
+    "is_nan": "merge(1.0_wp, 0.0_wp, {name}_is_nan({0}))",
 }
 # A module cannot share its name with what it uses.
-USED_NAMES = f"""abs dp huge iand int64 ior iso_fortran_env max maxloc merge min nint real64
-    int ishft real sign sqrt transfer {" ".join(LIBRARY_FUNCTIONS)}"""
+USED_NAMES = f"""abs huge iand int int32 int64 ior ip ishft iso_fortran_env max maxloc merge min
+    nint real real32 real64 sign sqrt transfer wp {" ".join(LIBRARY_FUNCTIONS)}"""
 
 
 class Fortran(Source):
     def number(self, value: float) -> str:
-        return f"{float(value)!r}_dp"
+        return f"{self.digits(value)}_wp"
 
     def element(self, element: Element) -> str:
         return f"{self.block(element.block)}({', '.join(index_text(i, 1) for i in element.at)})"
 
     def function(self, name: str, arguments: list[str]) -> str:
         if name in FUNCTIONS:
-            return FUNCTIONS[name].format(*arguments, name=self.name)
+            return FUNCTIONS[name].format(*arguments, **self.fields)
         return f"{name}({', '.join(arguments)})"
 
     def simple(self, statement: str) -> str:
@@ -60,9 +70,9 @@ class Fortran(Source):
 
     def routine(self, routine: Routine) -> Iterator[str]:
         declared = {
-            "real(dp), intent(in)": list(map(_dimensioned, routine.reads)),
-            "real(dp), intent(out)": list(map(_dimensioned, routine.writes)),
-            "real(dp)": [*map(_dimensioned, routine.scratch), *sorted(routine.temporaries)],
+            "real(wp), intent(in)": list(map(_dimensioned, routine.reads)),
+            "real(wp), intent(out)": list(map(_dimensioned, routine.writes)),
+            "real(wp)": [*map(_dimensioned, routine.scratch), *sorted(routine.temporaries)],
             "integer": sorted(routine.counters),
         }
         arguments = ", ".join(block.name for block in routine.reads + routine.writes)
@@ -78,8 +88,8 @@ class Fortran(Source):
         assert block.values is not None
         name, items = f"{self.name}_{block.name}", list(map(self.number, block.values))
         if len(items) <= NUMBERS_IN_A_STATEMENT:
-            return f"real(dp), parameter :: {name}({len(items)}) = [{_listed(items)}]"
-        lines = [f"real(dp), protected :: {name}({len(items)})"]
+            return f"real(wp), parameter :: {name}({len(items)}) = [{_listed(items)}]"
+        lines = [f"real(wp), protected :: {name}({len(items)})"]
         for first in range(0, len(items), NUMBERS_IN_A_STATEMENT):
             part = items[first : first + NUMBERS_IN_A_STATEMENT]
             lines.append(f"data {name}({first + 1}:{first + len(part)}) /{_listed(part)}/")
@@ -104,8 +114,8 @@ def _continued(line: str) -> str:
     return " &\n".join(parts)
 
 
-def render(model: Model, stem: str) -> bytes:
-    name, routines = identifier(stem), Routines(model)
+def render(model: Model, stem: str, precision: Precision = FLOAT64) -> Rendered:
+    name = identifier(stem)
     if len(name) > MAX_NAME_LENGTH:
         raise InputError(
             f"the file's name gives the module the name {name}, "
@@ -113,15 +123,17 @@ def render(model: Model, stem: str) -> bytes:
         )
     if name.lower() in USED_NAMES.split():
         raise InputError(f"Fortran needs the name {name} for itself: call the file {name}_net.f90")
-    source = Fortran(name)
+    notes, warning = measured(model, CompiledMaths(precision))
+    routines, source = Routines(model, precision), Fortran(name, precision)
     for block in routines.constants():
         source.block(block)
     for routine in routines.public():
         source.define(routine)
     classifier, codes = model.classes is not None, len(model.inputs.codes)
-    text = template("model.f90").substitute(
-        name=name,
-        description=description(model, "!", "{}({})", 1),
+    intervals, in_lanes = interval_routines(model), bool(routines.predict_rows)
+    text = source.filled(
+        "model.f90",
+        description=description(model, "!", "{}({})", 1, notes),
         n_inputs=len(model.inputs),
         n_outputs=len(model.outputs),
         n_weights=model.n_weights,
@@ -129,9 +141,16 @@ def render(model: Model, stem: str) -> bytes:
         constants=textwrap.indent("\n".join(map(source.array, source.constants.values())), "  "),
         routines=textwrap.indent("\n\n".join(source.definitions.values()), "  "),
         parameters_note=parameters_note(routines.layout, "  !"),
-        codes=template("codes.f90").substitute(name=name, n_codes=codes) * bool(codes),
+        codes=source.filled("codes.f90", n_codes=codes) * bool(codes),
         is_gap="is_gap(x, i)" if codes else "is_nan(x(i))",
-        public_classify=f", {name}_classify" * classifier,
-        classify=template("classify.f90").substitute(name=name) * classifier,
+        more_public="".join(f", {name}_{own}" for own in [*intervals, *["classify"] * classifier]),
+        batch=source.filled("batch.f90", lanes=routines.lanes) * in_lanes,
+        first_alone="rows / lanes * lanes + 1" if in_lanes else 1,
+        intervals_note=intervals_note(model, "!", f"call {name}_"),
+        intervals="".join(
+            source.filled("interval.f90", routine=routine, noisy=source.number(noisy))
+            for routine, noisy in intervals.items()
+        ),
+        classify=source.filled("classify.f90") * classifier,
     )
-    return "\n".join(map(_continued, text.split("\n"))).encode()
+    return Rendered("\n".join(map(_continued, text.split("\n"))).encode(), notes, warning)

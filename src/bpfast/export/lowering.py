@@ -45,18 +45,19 @@ class Program:
         block = constant(f"{stem}_{len(known) + 1}" if known else stem, values)
         return known.setdefault(values.astype(float).tobytes(), block)
 
-    def routine(self, subgraph: Subgraph) -> tuple[Routine, list[Node]]:
-        """With the inputs that it reads."""
-        if subgraph.name not in self._routines:
+    def routine(self, subgraph: Subgraph, outer: Lowering) -> tuple[Routine, list[Node]]:
+        """With the inputs that it reads. It is written in the manner of its caller."""
+        name = subgraph.name + outer.suffix
+        if name not in self._routines:
             nodes = [*subgraph.inputs, *(result.value for result in subgraph.results)]
-            blocks = [Block(f"{n.name}_{k}", (_size(n),)) for k, n in enumerate(nodes, 1)]
+            blocks = [Block(f"{n.name}_{k}", (outer.size(n),)) for k, n in enumerate(nodes, 1)]
             count = len(subgraph.inputs)
-            code = Routine(subgraph.name, tuple(blocks[:count]), tuple(blocks[count:]))
-            writer = Lowering(self, code, dict(zip(subgraph.inputs, blocks, strict=False)))
+            code = Routine(name, tuple(blocks[:count]), tuple(blocks[count:]))
+            writer = type(outer)(self, code, dict(zip(subgraph.inputs, blocks, strict=False)))
             writer.write(dict(zip(nodes[count:], blocks[count:], strict=True)))
             code.finish()
-            self._routines[subgraph.name] = code, [b in code.reads for b in blocks[:count]]
-        code, read = self._routines[subgraph.name]
+            self._routines[name] = code, [b in code.reads for b in blocks[:count]]
+        code, read = self._routines[name]
         return code, [node for node, needed in zip(subgraph.inputs, read, strict=True) if needed]
 
 
@@ -89,8 +90,10 @@ class Run(NamedTuple):
 class Lowering:
     """Writes into one routine. ``known`` has the blocks that hold nodes already."""
 
+    suffix = ""  # of the names of inner routines
+
     def __init__(self, program: Program, code: Routine, known: dict[Node, Block]) -> None:
-        self._program, self._code, self._blocks = program, code, dict(known)
+        self._program, self.code, self._blocks = program, code, dict(known)
         self._targets: dict[Node, Block] = {}
 
     def write(self, targets: dict[Node, Block]) -> None:
@@ -106,11 +109,11 @@ class Lowering:
         if isinstance(node, Constant):
             self._blocks[node] = self._program.constant(node.name, node.values)
         elif isinstance(node, Result):
-            routine, inputs = self._program.routine(node.subgraph)
+            routine, inputs = self._program.routine(node.subgraph, self)
             arguments = [*map(self.block, inputs), *map(self._allocate, node.subgraph.results)]
-            self._code.call(routine, *arguments)
+            self.code.call(routine, *arguments)
         elif isinstance(node, Product):
-            self._product(node, self._allocate(node))
+            self.product(node, self._allocate(node))
         elif isinstance(node, Reduce):
             self._reduce(node, self._allocate(node))
         else:
@@ -118,14 +121,32 @@ class Lowering:
             self._scatter(node, self._allocate(node))
         return self._blocks[node]
 
+    def size(self, node: Node) -> int:
+        return node.shape[0] * self.width(node)
+
+    def width(self, node: Node) -> int:
+        """Of a node's rows in memory. The spare lanes of a product hold harmless numbers, and what
+        is made from products alone is worked out for those lanes too, to fill whole registers."""
+        columns = node.shape[1]
+        if isinstance(node, Product):
+            return products.padded(columns)
+        if isinstance(node, Result):
+            return self.width(node.value)
+        if isinstance(node, Scatter) and all(is_whole(p.places, node.shape) for p in node.parts):
+            uses = Counter[Node]()
+            for part in node.parts:
+                _count_uses(part.value, uses)
+            return max(columns, min(self.width(n) for n in uses if not isinstance(n, Apply)))
+        return columns
+
     def _allocate(self, node: Node) -> Block:
-        self._blocks[node] = self._targets.get(node) or self._code.local(node.name, _size(node))
+        self._blocks[node] = self._targets.get(node) or self.code.local(node.name, self.size(node))
         return self._blocks[node]
 
-    def _product(self, node: Product, sums: Block) -> None:
+    def product(self, node: Product, sums: Block) -> None:
         assert isinstance(node.right, Take) and isinstance(node.bias, Take | None)
         left, weights = self.block(node.left), self.block(node.right.source)
-        places, width = node.right.places, _width(node)
+        places, width = node.right.places, self.width(node)
         down, across = (Run(0, len(line)).step(line) for line in (places[:, 0], places[0]))
         matrix = weights[places[0, 0]]
         bias = None if node.bias is None else weights[node.bias.places[0, 0]]
@@ -142,14 +163,14 @@ class Lowering:
                 width,
                 bias and matrix.after(len(places) * width),
             )
-        for m in self._code.loop("m", node.shape[0]):
-            factors = left[m * _width(node.left)]
-            loops(self._code, sums[m * width], factors, matrix, places.shape, stride, bias)
+        for m in self.code.loop("m", node.shape[0]):
+            factors = left[m * self.width(node.left)]
+            loops(self.code, sums[m * width], factors, matrix, places.shape, stride, bias)
 
     def _reduce(self, node: Reduce, results: Block) -> None:
-        code, source = self._code, self.block(node.source)
+        code, source = self.code, self.block(node.source)
         for m in code.loop("m", node.shape[0]):
-            row = source[m * _width(node.source)]
+            row = source[m * self.width(node.source)]
             code.set(results[m], row)
             for i in code.loop("i", node.source.shape[1] - 1):
                 code.set(results[m], apply(node.function, results[m], row.after(i + 1)))
@@ -159,8 +180,8 @@ class Lowering:
         width //= node.shape[0] if len(block.shape) == 1 else 1
         places = np.concatenate([part.places.ravel() for part in node.parts])
         tiled = np.array_equal(np.sort(places), places_in(node.shape).ravel())
-        for j in self._code.lanes(0 if whole or tiled else _size(node)):
-            self._code.set(block[j], 0.0)
+        for j in self.code.lanes(0 if whole or tiled else self.size(node)):
+            self.code.set(block[j], 0.0)
         for number, (value, at) in enumerate(node.parts):
             padded = width > node.shape[1]  # then every part is whole, and as wide
             rows, columns = np.mgrid[: len(at), : width if padded else at.shape[1]]
@@ -184,11 +205,11 @@ class Lowering:
                 rows, columns = np.divmod(node.places[rows, columns], node.source.shape[1])
                 done[node] = self._fused(node.source, rows, columns, {})
             else:
-                done[node] = Cells(self.block(node), rows * _width(node) + columns)
+                done[node] = Cells(self.block(node), rows * self.width(node) + columns)
         return done[node]
 
     def _assign(self, target: Cells, value: Value) -> None:
-        code, uses = self._code, Counter[Node]()
+        code, uses = self.code, Counter[Node]()
         _count_uses(value, uses)
         indices = [at for node in (target, *uses) if isinstance(node, Cells) for at in node.indices]
         scalar = any(isinstance(n, Apply) and n.function in LIBRARY_FUNCTIONS for n in uses)
@@ -210,7 +231,7 @@ class Lowering:
             value = apply(
                 node.function, *(self._in_one_turn(a, uses, done) for a in node.arguments)
             )
-            done[node] = self._code.let(f"t{len(done)}", value) if uses[node] > 1 else value
+            done[node] = self.code.let(f"t{len(done)}", value) if uses[node] > 1 else value
         return done[node] if isinstance(node, Node) else node
 
 
@@ -232,23 +253,3 @@ def _runs(indices: Sequence[Array]) -> Iterator[Run]:
             last = first
         yield Run(first, last - first + 1)
         first = last + 1
-
-
-def _size(node: Node) -> int:
-    return node.shape[0] * _width(node)
-
-
-def _width(node: Node) -> int:
-    """Of a node's rows in memory. The spare lanes of a product hold harmless numbers, and what is
-    made from products alone is worked out for those lanes too, to fill whole registers."""
-    columns = node.shape[1]
-    if isinstance(node, Product):
-        return products.padded(columns)
-    if isinstance(node, Result):
-        return _width(node.value)
-    if isinstance(node, Scatter) and all(is_whole(p.places, node.shape) for p in node.parts):
-        uses = Counter[Node]()
-        for part in node.parts:
-            _count_uses(part.value, uses)
-        return max(columns, min(_width(each) for each in uses if not isinstance(each, Apply)))
-    return columns

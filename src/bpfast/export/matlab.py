@@ -6,6 +6,7 @@ import re
 
 from bpfast.export.array_code import ArrayCode
 from bpfast.export.graph import LIBRARY_FUNCTIONS
+from bpfast.export.rendered import Rendered
 from bpfast.export.source import indented, template
 from bpfast.export.wording import description, identifier, in_lines
 from bpfast.model.model import Model
@@ -74,7 +75,7 @@ def _number(value: float) -> str:
     return repr(value).replace("inf", "Inf").replace("nan", "NaN")
 
 
-def render(model: Model, stem: str) -> bytes:
+def render(model: Model, stem: str) -> Rendered:
     if not re.fullmatch("[A-Za-z][A-Za-z0-9_]{0,62}", stem) or stem in USED_NAMES:
         better = identifier(stem)[:59]
         raise InputError(
@@ -105,4 +106,4 @@ def render(model: Model, stem: str) -> bytes:
         statements="\n".join(indented(code.statements)),
         constants="\n".join(indented(code.constants)),
     )
-    return text.encode()
+    return Rendered(text.encode())

@@ -57,7 +57,7 @@ class Novelty:
         halves = values * 0.5 - Constant("warp", warp.origin / 2)
         most = Constant("warp", self._maths.huge * np.minimum(warp.width, 1))
         ratios = self._maths.saturated(halves, most) / Constant("warp", warp.width / 2)
-        points = apply("asinh", ratios) - Constant("warp", warp.offset)
+        points = self._maths.asinh(ratios) - Constant("warp", warp.offset)
         points = apply("if_less", 0.0, gap, 0.0, points / Constant("warp", warp.scale))
         points = stored("points", points)
         if not domain.correlations.any():

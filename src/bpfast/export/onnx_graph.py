@@ -1,31 +1,68 @@
-"""A model as an ONNX graph in double precision."""
+"""A model as an ONNX graph."""
 
 from __future__ import annotations
 
 import json
+from math import comb, factorial
 from typing import Any
 
 import numpy as np
 
+from bpfast.export.accuracy import measured
 from bpfast.export.array_code import ArrayCode
+from bpfast.export.elementary import FLOAT64, CompiledMaths, Maths, Precision, polynomial
+from bpfast.export.formulas import hypot
+from bpfast.export.graph import Node, apply
+from bpfast.export.rendered import Rendered
 from bpfast.export.wording import identifier
 from bpfast.model.model import Model
 from bpfast.utils.arrays import Array
 
 try:
-    from onnx import TensorProto, helper, numpy_helper
+    from onnx import helper, numpy_helper
 except ImportError as error:
     raise ImportError("exporting to ONNX needs the onnx package: pip install onnx") from error
 
 OPSET, IR_VERSION = 13, 7  # old enough for the runtimes that are built into other programs
 OPERATORS = {"+": "Add", "-": "Sub", "*": "Mul", "/": "Div", "at_least": "Max", "at_most": "Min"}
+SMALL, SERIES_TERMS = 0.1, 8  # below this, sinh and asinh keep their digits by their series
+
+
+class PortableMaths(Maths):
+    """For float64. OpenCV works out Log, Sin and Tanh in single precision, whatever the graph's
+    type, and onnxruntime lacks Sinh and Asinh. Both have an exact Exp."""
+
+    def log(self, value: Node) -> Node:
+        rough = apply("log", value)
+        ratio = value / self.exp(rough)
+        return rough + (ratio - 1.0) / (ratio + 1.0) * 2.0  # Halley's step triples the digits
+
+    def sin(self, z: Node) -> Node:
+        return CompiledMaths().sin(z)
+
+    def tanh(self, z: Node) -> Node:
+        return 1.0 - 2.0 / (self.exp(z + z) + 1.0)
+
+    def sinh(self, z: Node) -> Node:
+        series = [1 / factorial(2 * k + 1) for k in range(SERIES_TERMS)]
+        return _odd_series_or(z, series, (self.exp(z) - self.exp(0.0 - z)) * 0.5)
+
+    def asinh(self, value: Node) -> Node:
+        series = [comb(2 * k, k) / (-4) ** k / (2 * k + 1) for k in range(SERIES_TERMS)]
+        size = self.log(apply("abs", value) + hypot(value, 1.0))
+        return _odd_series_or(value, series, apply("if_less", value, 0.0, 0.0 - size, size))
+
+
+def _odd_series_or(x: Node, series: list[float], otherwise: Node) -> Node:
+    return apply("if_less", apply("abs", x), SMALL, x * polynomial(series, x * x), otherwise)
 
 
 class Onnx(ArrayCode[str]):
     """Every tensor is ``[sample, column]``, which serves for the nodes that have one row."""
 
-    def __init__(self, model: Model) -> None:
-        super().__init__(model, "X")
+    def __init__(self, model: Model, maths: Maths) -> None:
+        super().__init__(model, "X", maths)
+        self.real = helper.np_dtype_to_tensor_dtype(np.dtype(maths.precision.name))
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
 
@@ -38,7 +75,9 @@ class Onnx(ArrayCode[str]):
 
     def constant(self, values: Any) -> str:
         name = f"constant{len(self.constants)}"
-        self.constants.append(numpy_helper.from_array(np.asarray(values), name))
+        if values.dtype != np.int64:
+            values = self.arithmetic.maths.precision.rounded(values)
+        self.constants.append(numpy_helper.from_array(values, name))
         return name
 
     def take(self, sources: list[str], places: Array, zero: bool) -> str:
@@ -48,8 +87,13 @@ class Onnx(ArrayCode[str]):
         return self("Gather", source, places[0].astype(np.int64), axis=1)
 
     def apply(self, function: str, arguments: list[str]) -> str:
-        if function in COMPOSED:
-            return COMPOSED[function](self, *arguments)
+        first, *others = arguments
+        if function == "if_less":
+            return self("Where", self("Less", first, others[0]), *others[1:])
+        if function == "is_nan":
+            return self("Cast", self("IsNaN", first), to=self.real)
+        if function == "clamp":
+            return self("Min", self("Max", first, self("Neg", *others)), *others)
         return self(OPERATORS.get(function, function.capitalize()), *arguments)
 
     def reduce(self, function: str, source: str) -> str:
@@ -58,15 +102,18 @@ class Onnx(ArrayCode[str]):
         return self(f"Reduce{OPERATORS[function]}", source, axes=[1])
 
     def product(self, left: str, right: str, bias: str | None) -> str:
-        return self("Gemm", left, right, *[bias] * bool(bias))
+        # OpenCV merges a Gemm with a step by a lone constant, which it misreads if that is float64.
+        return self("Neg", self("Gemm", left, right, *[bias] * bool(bias), alpha=-1.0, beta=-1.0))
 
 
-def render(model: Model, stem: str) -> bytes:
-    graph, x, y = Onnx(model), model.inputs, model.outputs
+def render(model: Model, stem: str, precision: Precision = FLOAT64) -> Rendered:
+    maths = PortableMaths() if precision is FLOAT64 else Maths(precision)
+    notes, warning = measured(model, maths)
+    graph, x, y = Onnx(model, maths), model.inputs, model.outputs
     graph("Identity", graph.result(graph.arithmetic.value))
     graph.nodes[-1].output[0] = "Y"
     ends = [
-        [helper.make_tensor_value_info(name, TensorProto.DOUBLE, ["rows", len(columns)])]
+        [helper.make_tensor_value_info(name, graph.real, ["rows", len(columns)])]
         for name, columns in (("X", x), ("Y", y))
     ]
     proto = helper.make_model(
@@ -74,42 +121,9 @@ def render(model: Model, stem: str) -> bytes:
         opset_imports=[helper.make_opsetid("", OPSET)],
         ir_version=IR_VERSION,
         producer_name="bpfast",
-        doc_string=model.describe(),
+        doc_string="\n".join([model.describe(), *notes]),
     )
     classes = None if model.classes is None else list(map(str, model.classes))
     names = {"inputs": x.names, "outputs": y.names, "classes": classes}
     helper.set_model_props(proto, {key: json.dumps(v) for key, v in names.items() if v})
-    return proto.SerializeToString()
-
-
-def _if_less(node: Onnx, a: str, b: str, then: str, otherwise: str) -> str:
-    return node("Where", node("Less", a, b), then, otherwise)
-
-
-def _is_nan(node: Onnx, x: str) -> str:
-    return node("Cast", node("IsNaN", x), to=TensorProto.DOUBLE)
-
-
-# onnxruntime has Sinh, Cosh and Asinh in single precision only.
-
-
-def _cosh(node: Onnx, x: str) -> str:
-    return node("Mul", node("Add", node("Exp", x), node("Exp", node("Neg", x))), 0.5)
-
-
-def _sinh(node: Onnx, x: str) -> str:
-    return node("Mul", node("Tanh", x), _cosh(node, x))
-
-
-def _asinh(node: Onnx, x: str) -> str:
-    """By the logarithm, then a Newton step, which restores the digits of small values."""
-    size = node("Abs", x)
-    large = node("Add", size, 1.0)  # dividing by it keeps the squares finite
-    a, b = node("Div", size, large), node("Div", 1.0, large)
-    root = node("Sqrt", node("Add", node("Mul", a, a), node("Mul", b, b)))
-    rough = node("Add", node("Log", large), node("Log", node("Add", a, root)))
-    rough = node("Mul", node("Sign", x), rough)
-    return node("Add", node("Sub", rough, node("Tanh", rough)), node("Div", x, _cosh(node, rough)))
-
-
-COMPOSED: dict[str, Any] = {"if_less": _if_less, "is_nan": _is_nan, "sinh": _sinh, "asinh": _asinh}
+    return Rendered(proto.SerializeToString(), notes, warning)

@@ -9,6 +9,7 @@ from importlib.resources import files
 from math import isnan
 from string import Template
 
+from bpfast.export.elementary import Precision
 from bpfast.export.graph import Apply, Value
 from bpfast.export.loops import (
     Beyond,
@@ -52,10 +53,31 @@ def indented(lines: Iterable[str]) -> list[str]:
 class Source(ABC):
     """Renders routines, and collects the constants and inner routines that they need."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, precision: Precision) -> None:
+        self.name, self.precision = name, precision
         self.constants: dict[str, Block] = {}
         self.definitions: dict[str, str] = {}  # callees first
+
+    @property
+    def fields(self) -> dict[str, object]:
+        """What every template may use."""
+        info = self.precision.info
+        return {
+            "name": self.name,
+            "bits": info.bits,
+            "fraction_bits": info.nmant,
+            "bias": info.maxexp - 1,
+            "infinity_bits": (2 * info.maxexp - 1) << info.nmant,
+        }
+
+    def filled(self, name: str, **fields: object) -> str:
+        return template(name).substitute(self.fields, **fields)
+
+    def digits(self, value: float) -> str:
+        """The fewest that give this number in this precision."""
+        return str(
+            float(value) if self.precision.name == "float64" else self.precision.rounded(value)
+        )
 
     def define(self, routine: Routine) -> str:
         if routine.name not in self.definitions:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from math import isfinite
 
 from bpfast.data.columns import Columns
+from bpfast.export.intervals import has_curve_intervals, why_no_intervals
 from bpfast.model.model import Model
 from bpfast.model.parameters import ParameterLayout
 
@@ -28,9 +29,10 @@ def quoted(label: object) -> str:
     return re.sub(r"(?<=/)\*|\*(?=/)|\?(?=\?)", lambda found: f"\\x{ord(found[0]):x}", text)
 
 
-def description(model: Model, marker: str, index: str, base: int) -> str:
+def description(model: Model, marker: str, index: str, base: int, notes: Sequence[str] = ()) -> str:
     """A comment on the model and its columns. ``index`` is a pattern such as ``{}[{}]``."""
     lines = textwrap.wrap(f"Written by bpfast: {model.describe()}.", 96)
+    lines += ["", *notes] * bool(notes)
     lines += ["", "Inputs, in original units, with their training ranges:"]
     lines += _columns(model.inputs, "x", index, base)
     if model.categories:
@@ -45,6 +47,26 @@ def description(model: Model, marker: str, index: str, base: int) -> str:
             f"  {index.format('y', k)} {quoted(c)}" for k, c in enumerate(model.classes, base)
         ]
     return "\n".join(f"{marker} {line}".rstrip() for line in lines)
+
+
+def interval_routines(model: Model) -> dict[str, float]:
+    """The name of each that the model has, and whether it counts the noise."""
+    if why_no_intervals(model):
+        return {}
+    return {"predict_interval": 1.0} | (
+        {"curve_interval": 0.0} if has_curve_intervals(model) else {}
+    )
+
+
+def intervals_note(model: Model, marker: str, prefix: str) -> str:
+    """``prefix`` begins a call."""
+    reason = why_no_intervals(model)
+    lines = textwrap.wrap(f"There are no intervals: {reason}.", 96) if reason else []
+    for name, noisy in interval_routines(model).items():
+        held = "a new observation" if noisy else "the true curve"
+        lines += [f"{prefix}{name}(x, level, low, high)"]
+        lines += [f"    Bounds that are meant to hold {held} with that chance, such as 0.9."]
+    return "\n".join(f"{marker} {line}" for line in lines)
 
 
 def parameters_note(layout: ParameterLayout, marker: str) -> str:
@@ -70,6 +92,8 @@ def _columns(columns: Columns, stem: str, index: str, base: int) -> list[str]:
             lines.append(f"    codes for a gap{refused}: {', '.join(codes[k])}")
         if columns.floor is not None and isfinite(columns.floor[k]):
             lines.append(f"    never predicted below its floor, {columns.floor[k]:g}")
+        if k in columns.fractions:
+            lines.append("    and then divided by the sum of all such fractions")
     return lines
 
 

@@ -23,6 +23,11 @@ def _export(commands: Any) -> Parser:
     add("model", metavar="MODEL", help="a file written by bpfast fit --out")
     add("files", nargs="*", metavar="OUT", help="ends in .h, .f90, .onnx or .m; names the function")
     add("-o", "--out", action="append", default=[], help="the same as OUT")
+    add(
+        "--dtype",
+        choices=("float64", "float32"),
+        help="the precision of C, Fortran and ONNX (default: float64)",
+    )
     add_force(command)
     return command
 

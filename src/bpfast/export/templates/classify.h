@@ -1,7 +1,7 @@
 
 // The place in y of the likeliest class, or -1 where the probabilities are NaN.
-static inline int ${name}_classify(const double *x) {
-  double y[${name}_n_outputs];
+static inline int ${name}_classify(const $real *x) {
+  $real y[${name}_n_outputs];
   int best = 0;
   ${name}_predict(x, y);
   if (${name}_is_nan(y[0])) return -1;

@@ -1,7 +1,7 @@
 
   ! Whether x(i) is NaN or a code. The table has pairs of an input, from 0, and one of its codes.
   pure logical function ${name}_is_gap(x, i) result(found)
-    real(dp), intent(in) :: x(${name}_n_inputs)
+    real(wp), intent(in) :: x(${name}_n_inputs)
     integer, intent(in) :: i
     integer :: k
     found = ${name}_is_nan(x(i))

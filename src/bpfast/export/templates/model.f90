@@ -7,22 +7,26 @@ $description
 !     x(n_inputs, rows) and y(n_outputs, rows).
 ! call ${name}_spread(x, spread)
 !     For each output, the standard deviation of the committee's members.
+! ${name}_novelty(x)
+!     At most 1 for inputs like the training rows, in their combination too.
+$intervals_note
 ! ${name}_outside(x)
 !     The first input that is outside its training range, or is NaN and may not be a gap; or 0.
 ! call ${name}_predict_with(parameters, x, y)
 ! call ${name}_jacobian_with(parameters, x, y, dy_dx)
 !     The same from retrained parameters, laid out as the built-in ones below.
 !
-! All reals are real64. Nothing here allocates or keeps state, so any number of threads may call
+! All reals are real$bits. Nothing here allocates or keeps state, so any number of threads may call
 ! it. Such a NaN, or an input that is not positive under a log transform, gives NaN.
 ! Compile with -O3.
 module $name
-  use, intrinsic :: iso_fortran_env, only: dp => real64, int64
+  use, intrinsic :: iso_fortran_env, only: wp => real$bits, ip => int$bits
   implicit none
   private
   public :: ${name}_predict, ${name}_jacobian, ${name}_predict_batch, ${name}_spread
   public :: ${name}_outside, ${name}_predict_with, ${name}_jacobian_with
-  public :: ${name}_parameters, ${name}_x_low, ${name}_x_high$public_classify
+  public :: ${name}_parameters, ${name}_x_low, ${name}_x_high
+  public :: ${name}_novelty$more_public
 
   integer, parameter, public :: ${name}_n_inputs = $n_inputs
   integer, parameter, public :: ${name}_n_outputs = $n_outputs
@@ -38,19 +42,19 @@ contains
 
   ! As integers, sizes keep their order, with NaN above infinity. Comparing them so raises no
   ! exception, and survives -ffast-math.
-  elemental integer(int64) function ${name}_size(value) result(bits)
-    real(dp), intent(in) :: value
-    bits = iand(transfer(value, 0_int64), huge(0_int64))
+  elemental integer(ip) function ${name}_size(value) result(bits)
+    real(wp), intent(in) :: value
+    bits = iand(transfer(value, 0_ip), huge(0_ip))
   end function
 
   elemental logical function ${name}_is_nan(value) result(found)
-    real(dp), intent(in) :: value
-    found = ${name}_size(value) > 9218868437227405312_int64
+    real(wp), intent(in) :: value
+    found = ${name}_size(value) > ${infinity_bits}_ip
   end function
 
   pure logical function ${name}_beyond(x, limits) result(found)
-    real(dp), intent(in) :: x(${name}_n_inputs), limits(${name}_n_inputs)
-    integer(int64) :: signs
+    real(wp), intent(in) :: x(${name}_n_inputs), limits(${name}_n_inputs)
+    integer(ip) :: signs
     integer :: j
     signs = 0
     !GCC$$ unroll 4
@@ -62,18 +66,25 @@ contains
 
 $routines
 
-  pure subroutine ${name}_predict_batch(rows, x, y)
+  recursive pure subroutine ${name}_predict_batch(rows, x, y)
     integer, intent(in) :: rows
-    real(dp), intent(in) :: x(${name}_n_inputs, rows)
-    real(dp), intent(out) :: y(${name}_n_outputs, rows)
+    real(wp), intent(in) :: x(${name}_n_inputs, rows)
+    real(wp), intent(out) :: y(${name}_n_outputs, rows)
     integer :: row
-    do row = 1, rows
+$batch    do row = $first_alone, rows
       call ${name}_predict(x(:, row), y(:, row))
     end do
   end subroutine
-$codes
+
+  pure real(wp) function ${name}_novelty(x) result(found)
+    real(wp), intent(in) :: x(${name}_n_inputs)
+    real(wp) :: y(1)
+    call ${name}_distance(x, y)
+    found = y(1)
+  end function
+$intervals$codes
   pure integer function ${name}_outside(x) result(i)
-    real(dp), intent(in) :: x(${name}_n_inputs)
+    real(wp), intent(in) :: x(${name}_n_inputs)
     do i = 1, ${name}_n_inputs
       if (${name}_$is_gap) then
         if (${name}_x_gaps(i) < 1) return

@@ -138,6 +138,7 @@ def test_names_stay_text(tmp_path, build):
     outputs = replace(case.model.outputs, classes=np.array(AWKWARD_NAMES))
     model = replace(case.model, inputs=inputs, outputs=outputs)
     case.check_values(build_program(build, model, tmp_path)(case.x)["y"])
+    export_both(model, tmp_path)
     run("gfortran", "-cpp", "-std=f2008", *STRICT, "-fsyntax-only", "net.f90", cwd=tmp_path)
     assert "温度 °C" in (tmp_path / "net.h").read_text("utf-8")
 
@@ -186,9 +187,7 @@ def test_several_models_link_into_one_program_without_state_or_allocation(tmp_pa
     symbols = run("nm", "f.o", "c.o", cwd=tmp_path)
     assert not re.findall(" [bBdDC] .*", symbols)
     assert set(re.findall(" U _?(.*)", symbols)) <= {
-        "asinh",
         "copysign",
-        "sinh",
         "memcpy",
         "sqrt",
     }

@@ -25,6 +25,7 @@ save -v6 results.mat y dy_dx spread outside one many odd*"""
 def unusual_rows(case):
     """Rows that must give NaN, and after them one that must not."""
     rows, refused = extreme_rows(case)
+    rows[abs(rows) == 5e-324] *= 1e20  # OpenCV takes a subnormal number for zero, which is a code
     return np.vstack([rows[refused], case.x[1]])
 
 

@@ -18,12 +18,19 @@ from typing import Any
 import numpy as np
 
 from bpfast.export.elementary import FLOAT32, FLOAT64, Precision
-from bpfast.export.rendered import Rendered
+from bpfast.export.rendered import ZIP_SIGNATURE, Rendered
 from bpfast.model.model import Model
 from bpfast.utils.errors import InputError, Option
 from bpfast.utils.files import FilePath, write_atomically
 
-FORMATS = {".h": "c", ".f90": "fortran", ".onnx": "onnx_graph", ".m": "matlab"}
+FORMATS = {
+    ".h": "c",
+    ".f90": "fortran",
+    ".onnx": "onnx_graph",
+    ".m": "matlab",
+    ".fmu": "fmu",
+    ".xlsx": "workbook",
+}
 IN_FLOAT32 = (".h", ".f90", ".onnx")
 # How the exports of every release begin: with a comment, which in MATLAB follows the line that
 # names the function, or with ONNX's fields for the format's version and the producer.
@@ -37,7 +44,9 @@ def require_replaceable(path: FilePath, force: bool) -> None:
         return
     with open(path, "rb") as file:
         start = file.read(SIGNATURE_BYTES)
-    if start and not SIGNATURE.match(start):
+        file.seek(max(Path(path).stat().st_size - len(ZIP_SIGNATURE), 0))
+        end = file.read()
+    if start and not SIGNATURE.match(start) and end != ZIP_SIGNATURE:
         raise InputError(
             f"{path} exists, and bpfast did not write it: choose another name, or replace it with ",
             Option("force", True),
@@ -58,7 +67,7 @@ def render(model: Model, path: FilePath, dtype: Any, force: bool) -> Rendered:
     if suffix not in FORMATS:
         raise InputError(
             f"cannot export to {file.name!r}: the name must end in .h (C and C++), "
-            ".f90 (Fortran), .onnx or .m (MATLAB and Octave)"
+            ".f90 (Fortran), .onnx, .m (MATLAB and Octave), .fmu or .xlsx"
         )
     precision = _precision(dtype)
     if precision is FLOAT32 and suffix not in IN_FLOAT32:

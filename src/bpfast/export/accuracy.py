@@ -9,11 +9,11 @@ import numpy as np
 
 from bpfast.export.elementary import FLOAT64, Maths
 from bpfast.export.numpy_code import NumpyCode
-from bpfast.export.wording import quoted
+from bpfast.export.samples import drawn_rows
+from bpfast.export.wording import output_labels, own_errors, quoted
 from bpfast.model.model import Model
 from bpfast.utils.arrays import Array
 from bpfast.utils.errors import InputError, Message, Option
-from bpfast.utils.random import Purpose, generator
 
 SAMPLES, SAMPLES_AT_ONCE = 2000, 250  # every layer's values are held for those
 # Of the model's own RMSE. The largest loss is about four times the typical one, which up to here
@@ -71,9 +71,7 @@ def measured(model: Model, maths: Maths) -> tuple[list[str], Message | None]:
 
 def loss_in(model: Model, maths: Maths) -> Loss:
     """With the rounding of the inputs, which can be the larger part."""
-    domain, random = model.known_domain, generator(0, Purpose.domain)
-    counts = domain.counts if domain.counts.any() else np.ones(len(domain.counts))
-    x = domain.draw(model.inputs, counts, SAMPLES, random)
+    x = drawn_rows(model, SAMPLES)
     exact, rounded = _values(model, x, Maths()), _values(model, x, maths)
     usable = np.isfinite(exact).all(axis=1)
     too_large = (abs(exact[usable]) > maths.huge).any()  # compiled results stop there
@@ -83,10 +81,7 @@ def loss_in(model: Model, maths: Maths) -> Loss:
             Option("dtype", "float64"),
         )
     exact, rounded = exact[usable], rounded[usable]
-    scores = model.provenance.get("scores", {})
-    rmse = scores.get("validation", scores.get("training", {})).get("rmse")
-    own_error = np.full(exact.shape[1], np.array(rmse, float))
-    names = model.outputs.labels("y") if model.classes is None else model.classes.tolist()
+    names, own_error = output_labels(model), own_errors(model)[1]
     # A constant has no spread, and is only rounded.
     spread = np.where(np.ptp(exact, axis=0) > 0, exact.std(axis=0), abs(exact[0]))
     return Loss(list(map(quoted, names)), abs(rounded - exact).max(axis=0), own_error, spread)

@@ -39,7 +39,7 @@ class ArrayCode(ABC, Generic[T]):
     def __init__(self, model: Model, x: T, maths: Maths | None = None) -> None:
         given = Argument("x", len(model.inputs))
         self.domain = domain = Domain(model)
-        usable, gap, self._faults = domain.screened(given)
+        usable, gap, self.faults = domain.screened(given)
         # Without gaps or a bounded domain, a refused sample can run like the rest.
         needed = domain.gaps.any() or domain.positive.any()
         self.arithmetic = Arithmetic(model, usable if needed else given, gap, maths or Maths())
@@ -47,7 +47,7 @@ class ArrayCode(ABC, Generic[T]):
 
     def result(self, node: Node) -> T:
         """A part of the arithmetic, with NaN for the samples that are refused."""
-        faults = self._faults
+        faults = self.faults
         return self._render(node if faults is None else apply("if_less", 0.0, faults, nan, node))
 
     def _render(self, node: Value) -> T:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from itertools import groupby
 from math import prod
-from typing import Any, TypeVar
+from typing import Any
 
-from bpfast.export.graph import LIBRARY_FUNCTIONS, Apply, Node, Product, Take, Value, apply
+from bpfast.export.graph import Apply, Node, Product, Take, Value, apply
 from bpfast.export.loops import Block, Call, Element, Index, Loop, Routine, Set, Statement, Turns
 from bpfast.export.lowering import Lowering, Run
 
@@ -15,7 +15,6 @@ LANE_BYTES = 128  # four registers of AVX2, or two of AVX-512
 UNITS = 2  # whose sums are made side by side, so that each factor is loaded half as often
 WEIGHTS = 12  # that one loop uses: they stay in AVX2's 16 registers, beside those sums
 LANE = Index(0, (("lane", 1),))
-T = TypeVar("T")
 
 
 class BatchLowering(Lowering):
@@ -84,11 +83,8 @@ class AcrossRows:
             if not are_sets:
                 found += map(self._loop_or_call, steps)
                 continue
-            scalar = any(node.function in LIBRARY_FUNCTIONS for node in _nodes(steps, Apply))
             sets = _moved(steps, self._block, lambda at: at * self._lanes + LANE)
-            found.append(
-                Loop("lane", self._lanes, Turns.scalar if scalar else Turns.in_lanes, sets)
-            )
+            found.append(Loop("lane", self._lanes, Turns.in_lanes, sets))
         return found
 
     def _loop_or_call(self, step: Statement) -> Statement:
@@ -98,7 +94,7 @@ class AcrossRows:
         along = ((step.counter, 1),)
         if step.kind == Turns.in_lanes and all(
             element.block.values is None and element.flat.steps == along
-            for element in _nodes(step.body, Element)
+            for element in _elements(step.body)
         ):  # the cells and their lanes are one stretch of memory, so one long loop covers them
             sets = _moved(
                 step.body, self._block, lambda at: Index(at.constant * self._lanes, along)
@@ -122,12 +118,12 @@ def _moved(
     return [Set(*map(moved, each)) for each in sets]
 
 
-def _nodes(code: object, kind: type[T]) -> Iterator[T]:
-    if isinstance(code, kind):
+def _elements(code: object) -> Iterator[Element]:
+    if isinstance(code, Element):
         yield code
-    if isinstance(code, Apply | tuple | list):
+    elif isinstance(code, Apply | tuple | list):
         for part in code.arguments if isinstance(code, Apply) else code:
-            yield from _nodes(part, kind)
+            yield from _elements(part)
 
 
 def stack_values(routine: Routine) -> int:

@@ -11,8 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bpfast.export.graph import Node, Value, apply, stored
+from bpfast.export.graph import Node, Value, apply, hypot, stored
 from bpfast.utils.arrays import Array
+
+MAX_SERIES, SERIES_TERMS = 0.1, 8  # of an argument, and enough for float64 up to there
 
 
 class Precision(NamedTuple):
@@ -80,7 +82,7 @@ class Maths:
         return apply("tanh", z)
 
     def sinh(self, z: Node) -> Node:
-        return apply("sinh", self.saturated(z, log(self.huge)))
+        return apply("sinh", z)
 
     def asinh(self, value: Node) -> Node:
         return apply("asinh", value)
@@ -93,7 +95,21 @@ class Maths:
         return 1.0 / (1.0 + self.exp(apply("at_most", 0.0 - z, log(self.huge))))
 
 
-class CompiledMaths(Maths):
+class SeriesMaths(Maths):
+    """Makes sinh and asinh from exp and log, and near zero, where those lose digits, by series."""
+
+    def sinh(self, z: Node) -> Node:
+        series = [1 / factorial(2 * k + 1) for k in range(SERIES_TERMS)]
+        power = self.exp(apply("abs", z))
+        return _odd(z, series, (power - 1.0 / power) * 0.5)
+
+    def asinh(self, value: Node) -> Node:
+        series = [comb(2 * k, k) / (-4) ** k / (2 * k + 1) for k in range(SERIES_TERMS)]
+        value = _clamped(value, self.precision.largest / 4)
+        return _odd(value, series, self.log(apply("abs", value) + hypot(value, 1.0)))
+
+
+class CompiledMaths(SeriesMaths):
     """To a few ulp, and without a floating-point exception on any finite number."""
 
     compiled = True
@@ -115,7 +131,7 @@ class CompiledMaths(Maths):
         near_one = value * apply("power_of_two", 0.0 - twos)
         s = (near_one - 1.0) / (near_one + 1.0)
         series = [2 / (2 * k + 1) for k in range(self.precision.log_terms)]  # of 2 atanh(s)
-        return twos * log(2) + s * polynomial(series, s * s)
+        return twos * log(2) + s * _polynomial(series, s * s)
 
     def sin(self, z: Node) -> Node:
         angle = self._within_half_a_turn(z)
@@ -145,7 +161,7 @@ class CompiledMaths(Maths):
         """Of at most a right angle."""
         series = [(-1) ** k / factorial(2 * k + 1) for k in range(self.precision.sine_terms)]
         square = angle * angle
-        return angle * square * polynomial(series[1:], square) + angle
+        return angle * square * _polynomial(series[1:], square) + angle
 
     def _reduced(self, z: Node, count: Node, period: tuple[float, float]) -> Node:
         """``z - count * period``. The period's first piece is so short that its multiples are
@@ -164,8 +180,16 @@ def _clamped(z: Node, size: float) -> Node:
     return stored("clamped", apply("clamp", z, size))
 
 
-def polynomial(factors: list[float], x: Node) -> Value:
-    return factors[0] if len(factors) == 1 else polynomial(factors[1:], x) * x + factors[0]
+def _odd(x: Node, series: list[float], size: Node) -> Node:
+    """An odd function, from its series near zero and from its size elsewhere."""
+    small, size = _clamped(x, MAX_SERIES), stored("size", size)
+    near = stored("series", small * _polynomial(series, small * small))
+    far = apply("if_less", x, 0.0, 0.0 - size, size)
+    return apply("if_less", apply("abs", x), MAX_SERIES, near, far)
+
+
+def _polynomial(factors: list[float], x: Node) -> Value:
+    return factors[0] if len(factors) == 1 else _polynomial(factors[1:], x) * x + factors[0]
 
 
 def _pade(z: Node, shrink: float, order: int) -> tuple[Node, Node]:
@@ -176,4 +200,4 @@ def _pade(z: Node, shrink: float, order: int) -> tuple[Node, Node]:
         for k in range(order + 1)
     ]
     square = z * z
-    return square * polynomial(terms[2::2], square) + 1.0, z * polynomial(terms[1::2], square)
+    return square * _polynomial(terms[2::2], square) + 1.0, z * _polynomial(terms[1::2], square)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from bpfast.export.elementary import Maths
-from bpfast.export.graph import Node, Reduce, Value, apply, stored
+from bpfast.export.graph import Node, Reduce, Value, apply, hypot, stored
 
 Formula = Callable[[Maths, Node], Node]
 
@@ -21,14 +21,6 @@ def _softplus(maths: Maths, z: Node) -> Node:
 def _softmax(maths: Maths, z: Node) -> Node:
     powers = stored("powers", maths.exp_of_negative(z - Reduce("at_least", z)))
     return powers / Reduce("+", powers)
-
-
-def hypot(value: Node, other: Value) -> Node:
-    """``sqrt(value**2 + other**2)``, without overflow. ``other`` is positive."""
-    size = apply("abs", value)
-    larger = apply("at_least", size, other)
-    ratio = apply("at_most", size, other) / larger
-    return larger * apply("sqrt", ratio * ratio + 1.0)
 
 
 class ActivationFormulas(NamedTuple):

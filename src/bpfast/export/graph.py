@@ -117,6 +117,14 @@ def between(value: Value, low: Value, high: Value) -> Node:
     return apply("at_most", apply("at_least", value, low), high)
 
 
+def hypot(value: Node, other: Value) -> Node:
+    """``sqrt(value**2 + other**2)``, without overflow. ``other`` is positive."""
+    size = apply("abs", value)
+    larger = apply("at_least", size, other)
+    ratio = apply("at_most", size, other) / larger
+    return larger * apply("sqrt", ratio * ratio + 1.0)
+
+
 class Product(Node):
     """``left @ right + bias``. The last two are evenly spaced cells of one array of weights."""
 
@@ -211,3 +219,16 @@ class Result(Node):
     def __init__(self, subgraph: Subgraph, value: Node) -> None:
         self.subgraph, self.name, self.shape = subgraph, value.name, value.shape
         self.value = value if isinstance(value, Scatter) else copied(value.name, value)
+
+
+def operands(node: Node) -> Sequence[Value]:
+    """What a node is worked out from."""
+    if isinstance(node, Apply):
+        return node.arguments
+    if isinstance(node, Product):
+        return [node.left, node.right, *filter(None, [node.bias])]
+    if isinstance(node, Scatter):
+        return [part.value for part in node.parts]
+    if isinstance(node, Result):
+        return [node.value]
+    return [node.source] if isinstance(node, Take | Reduce) else []

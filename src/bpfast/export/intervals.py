@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from bpfast.export.arithmetic import Arithmetic
-from bpfast.export.formulas import hypot
 from bpfast.export.graph import (
     Constant,
     Node,
     Value,
     apply,
     between,
+    hypot,
     joined,
     linear,
     stored,

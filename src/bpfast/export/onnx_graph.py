@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import json
-from math import comb, factorial
 from typing import Any
 
 import numpy as np
 
 from bpfast.export.accuracy import measured
 from bpfast.export.array_code import ArrayCode
-from bpfast.export.elementary import FLOAT64, CompiledMaths, Maths, Precision, polynomial
-from bpfast.export.formulas import hypot
+from bpfast.export.elementary import FLOAT64, CompiledMaths, Maths, Precision, SeriesMaths
 from bpfast.export.graph import Node, apply
 from bpfast.export.rendered import Rendered
 from bpfast.export.wording import identifier
@@ -25,10 +23,9 @@ except ImportError as error:
 
 OPSET, IR_VERSION = 13, 7  # old enough for the runtimes that are built into other programs
 OPERATORS = {"+": "Add", "-": "Sub", "*": "Mul", "/": "Div", "at_least": "Max", "at_most": "Min"}
-SMALL, SERIES_TERMS = 0.1, 8  # below this, sinh and asinh keep their digits by their series
 
 
-class PortableMaths(Maths):
+class PortableMaths(SeriesMaths):
     """For float64. OpenCV works out Log, Sin and Tanh in single precision, whatever the graph's
     type, and onnxruntime lacks Sinh and Asinh. Both have an exact Exp."""
 
@@ -42,19 +39,6 @@ class PortableMaths(Maths):
 
     def tanh(self, z: Node) -> Node:
         return 1.0 - 2.0 / (self.exp(z + z) + 1.0)
-
-    def sinh(self, z: Node) -> Node:
-        series = [1 / factorial(2 * k + 1) for k in range(SERIES_TERMS)]
-        return _odd_series_or(z, series, (self.exp(z) - self.exp(0.0 - z)) * 0.5)
-
-    def asinh(self, value: Node) -> Node:
-        series = [comb(2 * k, k) / (-4) ** k / (2 * k + 1) for k in range(SERIES_TERMS)]
-        size = self.log(apply("abs", value) + hypot(value, 1.0))
-        return _odd_series_or(value, series, apply("if_less", value, 0.0, 0.0 - size, size))
-
-
-def _odd_series_or(x: Node, series: list[float], otherwise: Node) -> Node:
-    return apply("if_less", apply("abs", x), SMALL, x * polynomial(series, x * x), otherwise)
 
 
 class Onnx(ArrayCode[str]):

@@ -5,12 +5,16 @@ from __future__ import annotations
 import re
 import textwrap
 from collections.abc import Iterable, Sequence
+from itertools import chain, count
 from math import isfinite
+
+import numpy as np
 
 from bpfast.data.columns import Columns
 from bpfast.export.intervals import has_curve_intervals, why_no_intervals
 from bpfast.model.model import Model
 from bpfast.model.parameters import ParameterLayout
+from bpfast.utils.arrays import Array
 
 MAX_LABEL_LENGTH = 60
 
@@ -27,6 +31,34 @@ def quoted(label: object) -> str:
     text = str(label)
     text = repr(text if len(text) <= MAX_LABEL_LENGTH else text[:MAX_LABEL_LENGTH] + "...")
     return re.sub(r"(?<=/)\*|\*(?=/)|\?(?=\?)", lambda found: f"\\x{ord(found[0]):x}", text)
+
+
+def plain_text(label: object) -> str:
+    """On one line, and without the characters that XML cannot hold."""
+    return re.sub("[\\x00-\\x1f\\x7f-\\x9f\\ud800-\\udfff\\ufffe\\uffff]", " ", str(label))
+
+
+def distinct(names: Iterable[str]) -> list[str]:
+    """A name that is taken, in any case of its letters, gets a number."""
+    found: dict[str, str] = {}
+    for name in names:
+        numbered = chain([name], (f"{name}_{number}" for number in count(2)))
+        free = next(each for each in numbered if each.casefold() not in found)
+        found[free.casefold()] = free
+    return list(found.values())
+
+
+def output_labels(model: Model) -> list[str]:
+    if model.classes is None:
+        return model.outputs.labels("y")
+    return [f"probability_{label}" for label in model.classes]
+
+
+def own_errors(model: Model) -> tuple[str, Array]:
+    """The kind of rows that the model was scored on, and its RMSE there, or NaN, by output."""
+    scores = model.provenance.get("scores", {})
+    kind = "validation" if "validation" in scores else "training"
+    return kind, np.full(len(model.outputs), np.array(scores.get(kind, {}).get("rmse"), float))
 
 
 def description(model: Model, marker: str, index: str, base: int, notes: Sequence[str] = ()) -> str:

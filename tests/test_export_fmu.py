@@ -76,8 +76,8 @@ def test_derivatives(path, unit):
         found = unit.getDirectionalDerivative(OUTPUTS[::-1], INPUTS, seed)
         np.testing.assert_allclose(found, slopes[::-1] @ seed, 1e-9)
         if "fmi3" in path.name:
-            found = unit.getAdjointDerivative(OUTPUTS, INPUTS, seed[:3])
-            np.testing.assert_allclose(found, seed[:3] @ slopes, 1e-9)
+            found = unit.getAdjointDerivative(OUTPUTS, INPUTS[1:], seed[:3])
+            np.testing.assert_allclose(found, seed[:3] @ slopes[:, 1:], 1e-9)
 
 
 def test_it_starts_among_the_data_and_returns_to_a_saved_state(unit):

@@ -58,14 +58,20 @@ Status fmi3GetNumberOfContinuousStates(fmi3Instance instance, size_t *count) {
   return fmi3OK;
 }
 
+static Status wrong_sizes(Instance *self) {
+  return report(self, fmi3Error, "the seed or the result has the wrong size");
+}
+
 Status fmi3GetDirectionalDerivative(fmi3Instance instance, const Reference outputs[], size_t rows,
                                     const Reference inputs[], size_t columns, const double seed[],
                                     size_t n_seed, double result[], size_t n_result) {
+  if (n_seed != columns || n_result != rows) return wrong_sizes(instance);
   return differentiate(instance, outputs, rows, inputs, columns, seed, result, 0);
 }
 
 Status fmi3GetAdjointDerivative(fmi3Instance instance, const Reference outputs[], size_t rows,
                                 const Reference inputs[], size_t columns, const double seed[],
                                 size_t n_seed, double result[], size_t n_result) {
+  if (n_seed != rows || n_result != columns) return wrong_sizes(instance);
   return differentiate(instance, outputs, rows, inputs, columns, seed, result, 1);
 }

@@ -11,8 +11,9 @@ import numba
 import numpy as np
 import onnxruntime
 import pytest
+from reference import Net
 from toolchain import run
-from zoo import specimen
+from zoo import Specimen, specimen
 
 import bpfast
 
@@ -29,6 +30,9 @@ RATIOS = [
         for name in ("c", "fortran", "numba")
     ),
     ("13-12-1: c_with", "13-12-1: c", ""),
+    ("13-12-1: c_batch", "13-12-1: c", ""),
+    ("5-24-24-4: fortran", "13-12-1: fortran", "at most 10"),
+    ("5-24-24-4: fortran_batch", "13-12-1: fortran", "at most 5"),
     *(
         (f"16 nets: {name}", "16 nets: c", "")
         for name in ("fortran", "numba", "c_jacobian", "c_with")
@@ -77,20 +81,27 @@ class Comparison:
         self.time(timed, name, lambda: library[name](self.repeats, ROWS, *pointers))
 
 
-@pytest.fixture(scope="module", params=["13-12-1", "16 nets"])
+def surrogate():
+    """Of a solver: logarithms on both sides, and three outputs that are fractions."""
+    logs = {"x_transforms": ("log",) * 5, "y_transforms": ("log",) * 4}
+    return Specimen([Net((5, 24, 24, 4))], **logs, floors=(0, 1, 2), fractions=(0, 1, 2))
+
+
+@pytest.fixture(scope="module", params=["13-12-1", "5-24-24-4", "16 nets"])
 def comparison(request, steel, tmp_path_factory):
-    model = steel if request.param == "13-12-1" else specimen("crowd").model
+    others = {"5-24-24-4": surrogate(), "16 nets": specimen("crowd")}
+    model = others[request.param].model if request.param in others else steel
     return Comparison(request.param, model, tmp_path_factory.mktemp("comparison"))
 
 
-@pytest.mark.parametrize("name", ["c", "c_jacobian", "c_with"])
+@pytest.mark.parametrize("name", ["c", "c_jacobian", "c_with", "c_batch"])
 def test_c(timed, comparison, name):
     comparison.time_compiled(
         timed, comparison.library("gcc", SOURCES / "exported.c"), name, comparison.x
     )
 
 
-@pytest.mark.parametrize("name", ["fortran", "fortran_jacobian"])
+@pytest.mark.parametrize("name", ["fortran", "fortran_jacobian", "fortran_batch"])
 def test_fortran(timed, comparison, name):
     # Without this flag -fPIC would forbid inlining within the module, which a program allows.
     sources = ["-fno-semantic-interposition", "net.f90", SOURCES / "exported.f90"]

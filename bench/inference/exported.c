@@ -1,5 +1,5 @@
-// Each function makes one call for every row. The calls are not inlined into the loop, so that no
-// contender is vectorised across rows.
+// Each function but the last makes one call for every row. The calls are not inlined into the loop,
+// so that no contender is vectorised across rows.
 #include "net.h"
 
 #define ONE_CALL __attribute__((noipa)) static void
@@ -23,4 +23,12 @@ void c_with(int repeats, int rows, const double *x, double *y) {
   while (repeats--)
     for (int r = 0; r < rows; ++r)
       predict_with(net_parameters, x + r * net_n_inputs, y + r * net_n_outputs);
+}
+
+__attribute__((noipa)) static void batch(size_t rows, const double *x, double *y) {
+  net_predict_batch(rows, x, y);
+}
+
+void c_batch(int repeats, int rows, const double *x, double *y) {
+  while (repeats--) batch(rows, x, y);
 }

@@ -12,6 +12,17 @@ subroutine fortran(repeats, rows, x, y) bind(c)
   end do
 end subroutine
 
+subroutine fortran_batch(repeats, rows, x, y) bind(c)
+  use, intrinsic :: iso_c_binding
+  use net
+  integer(c_int), value :: repeats, rows
+  real(c_double) :: x(net_n_inputs, rows), y(net_n_outputs, rows)
+  integer :: k
+  do k = 1, repeats
+    call net_predict_batch(rows, x, y)
+  end do
+end subroutine
+
 subroutine fortran_jacobian(repeats, rows, x, y) bind(c)
   use, intrinsic :: iso_c_binding
   use net

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any
 
+import numpy as np
+
 from bpfast.export.wording import plain_text
 
 MAX_NAME_LENGTH = 240  # Excel allows 255, and a number may follow
@@ -45,3 +47,14 @@ def defined_name(label: str) -> str:
     name = "_".join("".join(kept).split())
     usable = (name[:1].isalpha() or name[:1] == "_") and not RESERVED.fullmatch(name)
     return name if usable and not name.lower().startswith("_xl") else f"_{name}"
+
+
+def number_format(low: float, high: float) -> str:
+    """About four digits of a column's range, and three of its least value if it is positive."""
+    if not 0 < high - low < np.inf:
+        return "General"
+    decimals = 3 - int(np.floor(np.log10(high - low)))
+    if decimals > 7 or max(high, -low) > 1e9 or 0 < low < high / 1e4:
+        return "0.000E+00"
+    decimals = max(decimals, 2 - int(np.floor(np.log10(low))) if low > 0 else 0)
+    return f"#,##0.{'0' * decimals}".rstrip(".")

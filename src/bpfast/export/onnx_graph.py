@@ -86,8 +86,11 @@ class Onnx(ArrayCode[str]):
         return self(f"Reduce{OPERATORS[function]}", source, axes=[1])
 
     def product(self, left: str, right: str, bias: str | None) -> str:
+        operands = left, right, *[bias] * bool(bias)
+        if self.arithmetic.maths.precision is not FLOAT64:
+            return self("Gemm", *operands)
         # OpenCV merges a Gemm with a step by a lone constant, which it misreads if that is float64.
-        return self("Neg", self("Gemm", left, right, *[bias] * bool(bias), alpha=-1.0, beta=-1.0))
+        return self("Neg", self("Gemm", *operands, alpha=-1.0, beta=-1.0))
 
 
 def render(model: Model, stem: str, precision: Precision = FLOAT64) -> Rendered:

@@ -10,7 +10,7 @@ import numpy as np
 import xlsxwriter
 from xlsxwriter.utility import xl_col_to_name
 
-from bpfast.export.cells import defined_name, write_formula, write_value
+from bpfast.export.cells import defined_name, number_format, write_formula, write_value
 from bpfast.export.intervals import why_no_intervals
 from bpfast.export.rendered import Rendered, signed
 from bpfast.export.spreadsheet import Place
@@ -20,7 +20,7 @@ from bpfast.model.model import Model
 
 CALCULATOR, ROWS = "Calculator", "Rows"
 # Every row of the sheet for many rows has its working cells in the file, used or not.
-MIN_ROWS, MAX_ROWS, MAX_WORKING_CELLS = 20, 1000, 150_000
+MIN_ROWS, MAX_ROWS, MAX_WORKING_CELLS = 20, 1000, 300_000
 FIRST_INPUT_ROW = 4
 STYLES: dict[str, dict[str, Any]] = {
     "plain": {},
@@ -48,7 +48,9 @@ class _Writer:
         self._calculator, self._rows = map(book.add_worksheet, (CALCULATOR, ROWS))
         self._level_row = FIRST_INPUT_ROW + len(model.inputs.variables)
         self._working = Working(model, Place(CALCULATOR, 1, self._level_row))
-        self._count = int(np.clip(MAX_WORKING_CELLS // self._working.width, MIN_ROWS, MAX_ROWS))
+        self._count = min(
+            max(MAX_WORKING_CELLS // self._working.width // 50 * 50, MIN_ROWS), MAX_ROWS
+        )
         self._labels = [each.label for each in self._working.inputs]
         self._labels += [each.label for each in self._working.outputs]
         self._names: list[tuple[str, int, int]] = []  # with their places in the calculator
@@ -66,7 +68,7 @@ class _Writer:
         longest = max(map(len, self._labels))
         sheet.set_column(0, 0, np.clip(longest + 3, 24, 60))
         sheet.set_column(1, 3, 16)
-        sheet.set_column(4, 4, 28)
+        sheet.set_column(4, 4, 34)
         sheet.hide_gridlines(2)
         sheet.fit_to_pages(1, 0)
         self._many_rows()
@@ -74,7 +76,7 @@ class _Writer:
         last = xl_col_to_name(len(inputs) - 1)
         typed = [Place(CALCULATOR, 1, FIRST_INPUT_ROW + k).cells() for k in range(len(inputs))]
         # By INDEX, so that sorting, cutting or deleting rows there breaks no formula.
-        listed = [f"INDEX({ROWS}!$A:${last},ROW()-1,{k + 1})" for k in range(len(inputs))]
+        listed = f"INDEX({ROWS}!$A:${last},ROW()-1,{{}})"
         self._working.write(self._book, typed, listed, self._count)
 
     def _input(self, row: int, variable: Input) -> None:
@@ -89,8 +91,9 @@ class _Writer:
         if variable.levels or not np.isfinite(variable.range).all():
             write_value(sheet, row, 4, hint, self._style("remark", indent=1))
             return
+        style = self._style("remark", num_format=number_format(*variable.range))
         for column, end in enumerate(variable.range, 2):
-            write_value(sheet, row, column, end, self._style("remark"))
+            write_value(sheet, row, column, end, style)
         outside = "AND(ISNUMBER(B{0}),OR(B{0}<C{0},B{0}>D{0}))".format(row + 1)
         text = f'IF({outside},"outside the range of the data","{hint}")'
         write_formula(sheet, row, 4, text, hint, self._style("remark", indent=1))
@@ -122,7 +125,7 @@ class _Writer:
             1,
             status.formula(_in_calculator),
             status.example,
-            self._style("plain", indent=1),
+            self._style("plain", bold=True),
         )
         self._alarm(sheet, (row, 1, row, 1), working.is_alarm(f"B{row + 1}"))
         self._names.append((status.label, row, 1))

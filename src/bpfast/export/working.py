@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bpfast.data.columns import Variable
-from bpfast.export.cells import write_formula, write_value
+from bpfast.export.cells import number_format, write_formula, write_value
 from bpfast.export.graph import Argument, Node
 from bpfast.export.intervals import interval, why_no_intervals
 from bpfast.export.samples import example_row
@@ -68,8 +68,9 @@ class Working:
     def is_alarm(self, status: str) -> str:
         return f'{status}<>"{INSIDE}"'
 
-    def write(self, book: Any, typed: list[str], listed: list[str], count: int) -> None:
-        """``typed`` are the calculator's input cells, and ``listed`` those of one of many rows."""
+    def write(self, book: Any, typed: list[str], listed: str, count: int) -> None:
+        """``typed`` are the calculator's input cells, and ``listed`` is a pattern for those of
+        the many rows. It takes an input's number from 1, or 0 for them all."""
         sheets = {name: book.add_worksheet(name) for name in (*self._code.widths, NUMBERS)}
         for sheet in sheets.values():
             sheet.set_tab_color("#A6A6A6")
@@ -86,15 +87,16 @@ class Working:
                 text = f"IF({READY.cells()}=1,{step.formula},0)".replace(ROW, str(row + 1))
                 _write_step(sheet, row, step, text, has_example=row <= 2)
 
-    def _write_inputs(self, sheet: Any, typed: list[str], listed: list[str], count: int) -> None:
+    def _write_inputs(self, sheet: Any, typed: list[str], listed: str, count: int) -> None:
         inputs, x = self._model.inputs, self._code.x
         owners = {c: variable.name for variable in inputs.variables for c in variable.columns}
         labels = ["used", "first wrong input", "ready", *(owners[c] for c in range(len(inputs)))]
         for column, label in enumerate(labels):
             write_value(sheet, 0, column, label)
         examples = [1, 0, 1, *self._example]
-        used = f"1*(COUNTBLANK({listed[0].rpartition(',')[0]},0))<{len(listed)})"
-        for cells, in_use, rows in ((typed, "1", [1]), (listed, used, range(2, count + 2))):
+        used = f"1*(COUNTBLANK({listed.format(0)})<{len(typed)})"
+        others = [listed.format(number + 1) for number in range(len(typed))]
+        for cells, in_use, rows in ((typed, "1", [1]), (others, used, range(2, count + 2))):
             texts = [in_use, f"IFERROR(MATCH({UNUSABLE},{x.cells(len(inputs))},0),0)"]
             texts += [f"{USED.cells()}*({FIRST_WRONG.cells()}=0)", *self._readings(cells)]
             for row in rows:
@@ -132,15 +134,15 @@ class Working:
 
     def _output(self, place: int, label: str) -> Result:
         outputs = self._model.outputs
-        digits = _number_format(outputs.low[place], outputs.high[place])
+        digits = number_format(outputs.low[place], outputs.high[place])
         digits = digits if outputs.classes is None else "0.0%"
         ends = ["low", "high"] * bool(self.level)
         bounds = [self._result(f"{label}_{end}", end, place, digits) for end in ends]
         return self._result(label, "prediction", place, digits)._replace(bounds=bounds)
 
-    def _result(self, label: str, name: str, place: int, number_format: str) -> Result:
+    def _result(self, label: str, name: str, place: int, digits: str) -> Result:
         cell, example = self._cell(name, place), self._terms[name].values.flat[place]
-        return Result(label, example, lambda read: self._if_known(read, read(cell)), number_format)
+        return Result(label, example, lambda read: self._if_known(read, read(cell)), digits)
 
     def _likeliest(self, classes: list[str]) -> Result:
         names = self._code.table("classes", np.array(classes, object)[:, None])
@@ -188,14 +190,3 @@ def _write_step(
     for (down, across), value in np.ndenumerate(values) if has_example else ():
         if across or not formula:
             write_value(sheet, row + down, column + across, value)
-
-
-def _number_format(low: float, high: float) -> str:
-    """About four digits of the output's range, and three of its least value if it is positive."""
-    if not 0 < high - low < np.inf:
-        return "General"
-    decimals = 3 - int(np.floor(np.log10(high - low)))
-    if decimals > 7 or max(high, -low) > 1e9 or 0 < low < high / 1e4:
-        return "0.000E+00"
-    decimals = max(decimals, 2 - int(np.floor(np.log10(low))) if low > 0 else 0)
-    return f"#,##0.{'0' * decimals}".rstrip(".")

@@ -11,13 +11,26 @@ from typing import Any
 import bpfast
 from bpfast.model.scores import ClassScores, Scores
 from bpfast.series.backtest import Backtest
+from bpfast.series.dynamics.system import HeldOutRun
+from bpfast.series.fitted import FittedForecaster
 from bpfast.series.result import Forecast
 from bpfast.studies.cross_validation import CrossValidation
 from bpfast.studies.sweep_result import Errors, Setting, Sweep
 from bpfast.training.keywords import KEYWORDS
 
 PAGE = Path(__file__).with_name("reference.md")
-RESULTS = CrossValidation, Sweep, Setting, Errors, Forecast, Backtest, Scores, ClassScores
+RESULTS = (
+    CrossValidation,
+    Sweep,
+    Setting,
+    Errors,
+    Forecast,
+    Backtest,
+    FittedForecaster,
+    HeldOutRun,
+    Scores,
+    ClassScores,
+)
 SHARED = "Other Parameters"  # the section in which each entry point repeats the keywords
 HEAD = """\
 <!-- Written by docs/make_reference.py. To change this page, change a docstring and run that. -->

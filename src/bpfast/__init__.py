@@ -9,8 +9,10 @@ if TYPE_CHECKING:
     from bpfast.estimators import BPClassifier as BPClassifier
     from bpfast.estimators import BPRegressor as BPRegressor
     from bpfast.io.reading import read_table
-    from bpfast.model.file import load
     from bpfast.model.model import Model
+    from bpfast.series.dynamics.run import identify
+    from bpfast.series.dynamics.system import System
+    from bpfast.series.files import load
     from bpfast.series.run import forecast
     from bpfast.studies.cross_validation import cross_validate
     from bpfast.studies.sweep import sweep
@@ -23,11 +25,13 @@ __all__ = [
     "Fit",
     "InputError",
     "Model",
+    "System",
     "cmake_dir",
     "cross_validate",
     "datasets",
     "forecast",
     "get_include",
+    "identify",
     "load",
     "plots",
     "read_table",
@@ -43,10 +47,12 @@ _HOMES = {
     "Fit": "training.result",
     "InputError": "utils.errors",
     "Model": "model.model",
+    "System": "series.dynamics.system",
     "cmake_dir": "cpp_library",
     "cross_validate": "studies.cross_validation",
     "get_include": "cpp_library",
-    "load": "model.file",
+    "identify": "series.dynamics.run",
+    "load": "series.files",
     "forecast": "series.run",
     "design": "studies.design",
     "optimize": "studies.optimization",

@@ -8,14 +8,14 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from bpfast import __version__
+from bpfast import __version__, load
 from bpfast.cli.console import finish, say
 from bpfast.cli.files import table_of
 from bpfast.cli.settings import worded
 from bpfast.data.columns import Columns
 from bpfast.data.encoding import Encoding
 from bpfast.kernels import load_kernel
-from bpfast.model.file import load
+from bpfast.model.model import Model
 from bpfast.utils.display import TextTable
 from bpfast.utils.threads import thread_count
 
@@ -26,7 +26,7 @@ def run(arguments: Namespace) -> None:
     if arguments.file is None:
         facts, lines = _installation()
     elif Path(arguments.file).suffix.lower() == ".json":
-        facts, lines = _model(arguments.file)
+        facts, lines = _saved(load(arguments.file))
     else:
         facts, lines = _table(arguments)
     say(arguments, *lines)
@@ -45,8 +45,11 @@ def _installation() -> Description:
     return facts, [f"{name}: {value}" for name, value in facts.items()]
 
 
-def _model(path: str) -> Description:
-    model = load(path)
+def _saved(saved: Any) -> Description:
+    return _model(saved) if isinstance(saved, Model) else (saved.to_dict(), [saved])
+
+
+def _model(model: Model) -> Description:
     sides = {"inputs": _columns(model.inputs, "x", [member.encoding for member in model.committee])}
     lines: list[Any] = [f"Model: {model.describe()}"]
     if model.classes is None:

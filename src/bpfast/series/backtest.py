@@ -135,10 +135,14 @@ class Backtest:
         return pd.concat(parts, ignore_index=True)
 
 
+def thinned(steps: Array, most: int = MAX_ORIGINS) -> Array:
+    """Evenly chosen ones."""
+    return steps[np.linspace(0, len(steps) - 1, min(len(steps), most)).round().astype(int)]
+
+
 def shown(steps: Array) -> Array:
-    """Evenly chosen steps that fit in a table."""
-    count = min(len(steps), MAX_SHOWN_STEPS)
-    return steps[np.linspace(0, len(steps) - 1, count).round().astype(int)]
+    """Those that fit in a table."""
+    return thinned(steps, MAX_SHOWN_STEPS)
 
 
 def root_mean_square(errors: Array, axis: Any) -> Array:
@@ -157,9 +161,7 @@ def origin_blocks(values: Array, horizon: int, plan: Plan) -> list[Array]:
     count = len(values)
     started = int(np.argmax(np.cumsum(~np.isnan(values), axis=0) >= 3, axis=0).max()) + 1
     span = min(max(count // 3, 2 * horizon, 5), count // 2, max(MAX_ORIGINS, 10 * horizon))
-    origins = np.arange(max(count - span, plan.least_points, started), count)
-    if len(origins) > MAX_ORIGINS:
-        origins = origins[np.linspace(0, len(origins) - 1, MAX_ORIGINS).round().astype(int)]
+    origins = thinned(np.arange(max(count - span, plan.least_points, started), count))
     refits = min(MAX_REFITS, len(origins), math.ceil(span / (REFIT_GROWTH * count)))
     return np.array_split(origins, refits) if refits else []
 

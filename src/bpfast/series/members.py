@@ -10,7 +10,7 @@ import numpy as np
 
 from bpfast.model.model import Model
 from bpfast.series.plan import MIN_WINDOWS
-from bpfast.series.windows import View
+from bpfast.series.windows import View, lag_table
 from bpfast.training.restarts import train_restarts
 from bpfast.utils.arrays import Array
 
@@ -41,8 +41,7 @@ class Ensemble(NamedTuple):
 
 
 def _inputs(views: tuple[View, ...], own: Array, shared: Array, ends: Array) -> Array:
-    others = (view.inputs(shared[:, view.series], ends) for view in views[1:])
-    return np.hstack([views[0].inputs(own, ends), *others])
+    return np.hstack([views[0].inputs(own, ends), lag_table(views[1:], shared, ends)])
 
 
 def train_ensemble(

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bpfast.data.arrays import column_names
 from bpfast.series.backtest import Backtest, shown
 from bpfast.series.forecaster import Forecaster
-from bpfast.series.series import Series, as_frame
-from bpfast.series.wild import Screening
+from bpfast.series.series import Series
 from bpfast.utils.arrays import Array
 from bpfast.utils.display import TextTable, cell_text, plain
-from bpfast.utils.errors import InputError, Wording
+from bpfast.utils.errors import Wording
+
+if TYPE_CHECKING:
+    from bpfast.series.fitted import FittedForecaster
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,6 +33,8 @@ class Forecast:
         The chance with which they are meant to hold it.
     backtest : Backtest
         The held-out errors at each step ahead, beside those of simple rules.
+    fitted : FittedForecaster
+        The models, which can continue a longer series without training again.
 
     Examples
     --------
@@ -47,8 +50,12 @@ class Forecast:
     level: float
     backtest: Backtest
     series: Series
-    forecaster: Forecaster
-    screening: Screening
+    fitted: FittedForecaster
+
+    @property
+    def forecaster(self) -> Forecaster:
+        """:meta private:"""
+        return self.fitted.forecaster
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -63,7 +70,7 @@ class Forecast:
     @property
     def season(self) -> Any:
         """The season's length in steps, or None. Several series give a list of these."""
-        lengths = [len(a.shape) if len(a.shape) > 1 else None for a in self.forecaster.adjustments]
+        lengths = [length if length > 1 else None for length in self.forecaster.seasons]
         return lengths[0] if self.series.flat else lengths
 
     @property
@@ -72,7 +79,7 @@ class Forecast:
         known, timeline = len(self.series.values), self.series.timeline
         return timeline and timeline.times(known + len(self.mean))[known:]
 
-    def one_step(self, series: Any) -> Array:
+    def one_step(self, series: Any, inputs: Any = None) -> Array:
         """Predict each value of a series from the values before it, without training again.
 
         Parameters
@@ -81,6 +88,8 @@ class Forecast:
             Its columns are found by name, and its dates say where in the season it begins. Without
             dates, it must begin where the original one did. Only the rows past the end of the
             original series are held-out.
+        inputs : array or DataFrame, optional
+            The known inputs beside those rows, if the forecast had any.
 
         Returns
         -------
@@ -95,32 +104,24 @@ class Forecast:
         >>> round(float(result.one_step([3.0 * k for k in range(25)])[-1]))
         72
         """
-        given, forecaster = self.screening.read(self._own_columns(series)), self.forecaster
-        values = given.values
-        if values.shape[1] != len(self.names):
-            raise InputError(f"series has {values.shape[1]} columns, not {len(self.names)}")
-        if self.series.timeline and given.timeline:
-            forecaster = forecaster.starting_at(self.series.timeline.steps_to(given.timeline))
-        outputs = np.full((given.places.max() + 1, len(self.names)), np.nan)
-        first = max(forecaster.reach, np.argmax(~np.isnan(values), axis=0).max() + 1)
-        if len(origins := np.arange(first, len(values))):
-            outputs[origins] = forecaster.one_step(values, origins)
-        return outputs[given.places, 0] if self.series.flat else outputs[given.places]
+        return self.fitted.one_step(series, inputs)
 
-    def _own_columns(self, series: Any) -> Any:
-        series = as_frame(series)
-        if not (self.series.named and column_names(series)):
-            return series
-        from bpfast.series.timeline import split_times
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the models to a JSON file, which ``bpfast.load`` opens as a ``FittedForecaster``.
 
-        frame = split_times(series)[0]
-        if frame.shape[1] == len(self.names) == 1:
-            return series
-        labels = {str(label): label for label in frame.columns}
-        for name in self.names:
-            if name not in labels:
-                raise InputError(f"series has no column {name!r}; the forecast has {[*self.names]}")
-        return frame[[labels[name] for name in self.names]]
+        Parameters
+        ----------
+        path : str or Path
+            If writing fails, a file of this name stays as it was.
+
+        Examples
+        --------
+        >>> import bpfast
+        >>> bpfast.forecast([3.0 * k for k in range(20)], horizon=2).save("line.json")
+        >>> bpfast.load("line.json").forecast([0, 3, 6, 9, 12], horizon=1).mean.round().tolist()
+        [15.0]
+        """
+        self.fitted.save(path)
 
     def band(self, series: int = 0) -> Array:
         """``mean``, ``low`` and ``high`` of one series.
@@ -221,7 +222,7 @@ class Forecast:
                 "high": self.high,
                 "level": self.level,
                 "season": self.season,
-                "models": [self.forecaster.describe(k, self.names) for k in range(len(self.names))],
+                "models": self.fitted.to_dict()["models"],
                 "backtest": {"trials": backtest.trials, "held_out_rmse": backtest.rmse},
                 "notes": self.notes,
             }

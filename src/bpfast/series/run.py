@@ -5,26 +5,22 @@ from __future__ import annotations
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from bpfast.series.backtest import origin_blocks, run_backtest
+from bpfast.series.fitted import FittedForecaster, checked_request
 from bpfast.series.forecaster import Forecaster
-from bpfast.series.intervals import half_widths
+from bpfast.series.intervals import Calibration
 from bpfast.series.plan import make_plan
-from bpfast.series.recursion import steps_ahead
 from bpfast.series.result import Forecast
 from bpfast.series.wild import Screening
 from bpfast.training.keywords import SeriesOptions
 from bpfast.training.options import with_keywords
 from bpfast.utils.arrays import Array
-from bpfast.utils.checks import one_of, real_number, whole_number
+from bpfast.utils.checks import one_of
 from bpfast.utils.errors import Option
 from bpfast.utils.progress import Progress
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
-
-MAX_STEPS = 10_000
 
 
 @with_keywords(SeriesOptions.__annotations__)
@@ -34,6 +30,7 @@ def forecast(
     lags: Any = "auto",
     season: Any = "auto",
     *,
+    inputs: Any = None,
     trend: Any = "auto",
     y_transform: str | None = "auto",
     loss: str = "auto",
@@ -57,6 +54,8 @@ def forecast(
         How many past values the nets see, or a list of steps back.
     season : "auto", int or None
         The length of the season in steps.
+    inputs : array, Series or DataFrame of shape (times + horizon,) or (times + horizon, inputs)
+        Values that act on the series and whose future is known, such as prices or holidays.
     trend : "auto" or bool
         True learns from the changes, and False from the values themselves.
     y_transform : {"auto", None, "log", "sqrt", "asinh"}
@@ -79,11 +78,10 @@ def forecast(
     >>> bpfast.forecast([3.0 * k for k in range(20)], horizon=2).mean.round().tolist()
     [60.0, 63.0]
     """
-    horizon = whole_number(Option("horizon"), horizon, 1, MAX_STEPS)
-    level = real_number(Option("level"), level, zero=False, below=1)
+    horizon, level = checked_request(horizon, level)
     robust = one_of(Option("loss"), loss, ("auto", "robust", "squared")) != "squared"
     screening = Screening(options.pop("missing", None), robust)
-    data = screening.read(series)
+    data, columns, known = screening.read(series, inputs, horizon)
     plan = make_plan(data, lags, season, trend, y_transform, {**options, "n_starts": n_starts})
     values, blocks = data.values, origin_blocks(data.values, horizon, plan)
 
@@ -93,20 +91,18 @@ def forecast(
         def learn(history: Array) -> Forecaster:
             progress.show()
             progress.done += 1
-            return Forecaster.learn(history, plan, plan.max_time and plan.max_time / progress.total)
+            return Forecaster.learn(
+                history, known, plan, plan.max_time and plan.max_time / progress.total
+            )
 
         forecaster = learn(values)
-        seasons = [len(adjustment.shape) for adjustment in forecaster.adjustments]
         # The seasonal rule is worth seeing even where the calendar's season was not used.
         usual = min((s for s in plan.suggested_seasons if 2 * s <= len(values)), default=1)
         backtest = run_backtest(
-            data, horizon, blocks, learn, [s if s > 1 else usual for s in seasons]
+            data, horizon, blocks, learn, [s if s > 1 else usual for s in forecaster.seasons]
         )
 
-    times = len(values) + np.arange(horizon)
-    centre = steps_ahead(forecaster.members, forecaster.last_tail[None], horizon)[0]
-    half = half_widths(forecaster, values, backtest, horizon, level)
-    ends = forecaster.restored(np.array([centre - half, centre + half]), times)
-    bands = np.array([forecaster.means(centre, times, horizon), *ends])
-    mean, low, high = bands[..., 0] if data.flat else bands
-    return Forecast(mean, low, high, level, backtest, data, forecaster, screening)
+    calibration = Calibration.of(forecaster, values, backtest)
+    known_as = data.names, data.named, data.flat, data.timeline
+    fitted = FittedForecaster(forecaster, calibration, screening, *known_as, columns)
+    return fitted.ahead(data, forecaster, backtest, horizon, level)

@@ -31,10 +31,10 @@ class Timeline:
             return every[:: self.step]
         return pd.Index(self.first + self.step * np.arange(count), name=self.name)
 
-    def steps_to(self, other: Timeline) -> int:
+    def steps_to(self, other: Timeline, subject: str = "series") -> int:
         """From this grid's first time to that of another one like it."""
         ours, theirs = (" to ".join(spell(each.times(2))) for each in (self, other))
-        unlike = InputError(f"series steps from {theirs}, but the forecast's steps from {ours}")
+        unlike = InputError(f"{subject} steps from {theirs}, but the forecast's steps from {ours}")
         try:
             earlier, later = sorted([self.first, other.first])
             if isinstance(self.first, pd.Period):
@@ -80,31 +80,46 @@ def split_times(given: Any) -> tuple[Any, pd.Index | None]:
     return given, None
 
 
-def place_rows(index: pd.Index) -> tuple[Timeline, Array]:
+def place_rows(index: pd.Index, subject: str = "series") -> tuple[Timeline, Array]:
     """The grid, and each row's step on it."""
     if index.hasnans:
-        raise InputError("series has no date at ", Row(int(np.argmax(index.isna()))))
+        raise InputError(f"{subject} has no date at ", Row(int(np.argmax(index.isna()))))
     times = index.unique().sort_values()
     if len(times) < 2:
-        raise InputError(f"every row of series has the same date, {spell(times)[0]}")
+        raise InputError(f"every row of {subject} has the same date, {spell(times)[0]}")
     if isinstance(times, pd.DatetimeIndex):
-        return _place_dates(index, times)
+        return _place_dates(index, times, subject)
     if isinstance(times, pd.PeriodIndex):
-        step, places = _even_steps(index, index.array.asi8)
-        seasons = _place_dates(times.to_timestamp(), times.to_timestamp())[0].seasons
+        step, places = _even_steps(index, index.array.asi8, subject)
+        seasons = _place_dates(times.to_timestamp(), times.to_timestamp(), subject)[0].seasons
         return Timeline(times[0], int(step), index.name, seasons), places
-    step, places = _even_steps(index, index.to_numpy())
+    step, places = _even_steps(index, index.to_numpy(), subject)
     return Timeline(times[0], step, index.name), places
 
 
-def _place_dates(index: Any, times: Any) -> tuple[Timeline, Array]:
+def even_interval(index: pd.Index, subject: str) -> float | None:
+    """The step of times that ascend without a gap: in seconds for dates and durations, and None
+    where the calendar's steps differ in length."""
+    timeline, places = place_rows(index, subject)
+    for row in np.flatnonzero(np.diff(places) != 1):
+        fault = "skip a step" if places[row + 1] > places[row] else "do not ascend"
+        span = " to ".join(spell(index[row : row + 2]))
+        raise InputError(f"the times of {subject} are not evenly spaced: they {fault} from {span}")
+    if isinstance(index, pd.PeriodIndex) or isinstance(timeline.step, pd.offsets.BaseOffset):
+        days = getattr(timeline.step, "days", 0)
+        return days * DAY.total_seconds() if days else None
+    mean = (index[-1] - index[0]) / (len(index) - 1)
+    return mean.total_seconds() if isinstance(mean, pd.Timedelta) else float(mean)
+
+
+def _place_dates(index: Any, times: Any, subject: str) -> tuple[Timeline, Array]:
     clock, first = index.tz_localize(None), times[0]
     days = (clock - clock.min()) / DAY
     typical = np.median(np.diff(np.unique(days)))
     if typical >= 28:  # months differ in length, and a reading may be taken on any day of one
         months = (clock.year * 12 + clock.month).to_numpy()
         if len(np.unique(months)) == len(times) and np.ptp(np.diff(np.unique(days))) > 0:
-            count, places = _even_steps(index, months)
+            count, places = _even_steps(index, months, subject)
             count = int(count)
             step: Any = pd.DateOffset(months=count)
             if times.is_month_end.all() or first.day > 28:
@@ -113,11 +128,11 @@ def _place_dates(index: Any, times: Any) -> tuple[Timeline, Array]:
             return Timeline(first, step, index.name, yearly), places
     if typical == 1 and days.max() > 7 and (clock.day_of_week < 5).all():
         dates = clock.to_numpy().astype("datetime64[D]")
-        places = _even_steps(index, np.busday_count(dates.min(), dates))[1]
+        places = _even_steps(index, np.busday_count(dates.min(), dates), subject)[1]
         return Timeline(first, pd.offsets.BDay(), index.name, (5,)), places
     # Days follow the wall clock through summer time, and hours do not.
     elapsed = (clock - clock.min()) if typical >= 1 else (index - first)
-    length, places = _even_steps(index, elapsed.to_numpy())
+    length, places = _even_steps(index, elapsed.to_numpy(), subject)
     length = pd.Timedelta(length)
     whole_days = length % DAY == pd.Timedelta(0)
     step = pd.DateOffset(days=length.days) if whole_days else length
@@ -127,7 +142,7 @@ def _place_dates(index: Any, times: Any) -> tuple[Timeline, Array]:
     return Timeline(first, step, index.name, seasons), places
 
 
-def _even_steps(index: pd.Index, numbers: Array) -> tuple[Any, Array]:
+def _even_steps(index: pd.Index, numbers: Array, subject: str) -> tuple[Any, Array]:
     """The usual distance between neighbours, and each row's count of it from the first."""
     distinct, rows, inverse = np.unique(numbers, return_index=True, return_inverse=True)
 
@@ -140,12 +155,12 @@ def _even_steps(index: pd.Index, numbers: Array) -> tuple[Any, Array]:
     uneven = (abs(ratios - ratios.round()) > MAX_STRAY) | (ratios < 0.5)
     if uneven.any():
         raise InputError(
-            f"the times of series are not evenly spaced: {between(np.argmax(uneven))} is "
+            f"the times of {subject} are not evenly spaced: {between(np.argmax(uneven))} is "
             f"{ratios[uneven][0]:.2g} of the usual step; resample it, or pass its values alone"
         )
     if ratios.sum() > MAX_STEPS_PER_ROW * len(distinct):
         raise InputError(
-            f"series has more gaps than values; the longest is {between(np.argmax(ratios))}"
+            f"{subject} has more gaps than values; the longest is {between(np.argmax(ratios))}"
         )
     return step, np.append(0, np.cumsum(ratios.round())).astype(int)[inverse]
 

@@ -63,8 +63,9 @@ class Transform:
         return np.maximum(values, 0) ** 2 if self.name == "sqrt" else values
 
 
-def choose_transform(values: Array, season: int) -> Transform:
-    """Box and Cox's rule: the scale on which an autoregression makes the values likeliest."""
+def choose_transform(values: Array, season: int, others: Array) -> Transform:
+    """Box and Cox's rule: the scale on which an autoregression makes the values likeliest.
+    ``others`` are further columns for that regression."""
     if values.min() < 0 or np.ptp(values) == 0:
         return Transform.of(None, values)
     first = min(3, len(values) // 5)
@@ -74,7 +75,8 @@ def choose_transform(values: Array, season: int) -> Transform:
 
     def cost(transform: Transform) -> float:
         z = transform.forward(values)
-        columns = np.column_stack([np.arange(rows), lagged(z, np.arange(1, first + 1), first)])
+        past = lagged(z, np.arange(1, first + 1), first)
+        columns = np.column_stack([others[first:], np.arange(rows), past])
         fit = information(residual_squares(z[first:], columns, season), rows).min()
         return (
             fit

@@ -14,7 +14,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from bpfast.data.columns import Columns
 from bpfast.data.missing import isolated_values
+from bpfast.series.inputs import read_inputs, unexplained
 from bpfast.series.season import COMMON, find_season
 from bpfast.series.series import MIN_POINTS, Series, filled, read_series
 from bpfast.series.transform import Transform
@@ -41,13 +43,20 @@ class Screening(NamedTuple):
     missing: Any  # the codes that the user named
     robust: bool
 
-    def read(self, given: Any) -> Series:
-        """With each wild value named in a note, and replaced by a gap."""
+    def read(
+        self, given: Any, inputs: Any, horizon: int, like: Columns | None = None
+    ) -> tuple[Series, Columns | None, Array]:
+        """The series, and what ``read_inputs`` gives. Each wild value that the inputs do not
+        explain is named in a note, and replaced by a gap."""
         series = read_series(given, self.missing)
+        columns, known = read_inputs(inputs, series, horizon, like)
         values, notes = series.values.copy(), list(series.notes)
         seasons = series.timeline.seasons if series.timeline else ()
         for name, column in zip(series.names, values.T, strict=True) if self.robust else ():
-            places = np.flatnonzero(wild_places(column, seasons))
+            wild = wild_places(column, seasons)
+            if columns and wild.any():
+                wild &= wild_places(unexplained(column, known[: len(column)]), seasons)
+            places = np.flatnonzero(wild)
             if len(places) and np.count_nonzero(~np.isnan(column)) - len(places) >= MIN_POINTS:
                 found = list_names([f"{value:g}" for value in dict.fromkeys(column[places])], 6)
                 notes.append(
@@ -59,7 +68,7 @@ class Screening(NamedTuple):
                     )
                 )
                 column[places] = np.nan
-        return replace(series, values=values, notes=tuple(notes))
+        return replace(series, values=values, notes=tuple(notes)), columns, known
 
 
 def wild_places(values: Array, seasons: tuple[int, ...]) -> Array:

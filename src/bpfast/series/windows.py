@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from bpfast.utils.arrays import Array
 
 MAX_ORDER = 24
 MAX_LEADERS = 3
+MAX_INPUT_LAG, ROWS_PER_INPUT_LAG = 12, 8
 LEADER_EVIDENCE = 3.5  # as a normal deviate
 
 
@@ -30,7 +32,7 @@ class View(NamedTuple):
 
     @property
     def reach(self) -> int:
-        return self.difference + self.lags[-1]
+        return self.difference + max(self.lags)
 
     def inputs(self, values: Array, ends: Array) -> Array:
         """``[window, lag]``. ``values`` is flat, and ``ends`` are the places being predicted."""
@@ -39,6 +41,17 @@ class View(NamedTuple):
 
     def base(self, values: Array, places: Array) -> Array | float:
         return values[places - self.difference] if self.difference else 0.0
+
+
+def lag_table(views: Sequence[View], values: Array, ends: Array) -> Array:
+    """``[window, lag]``, view after view. ``values`` is ``[place, series]``."""
+    columns = (view.inputs(values[:, view.series], ends) for view in views)
+    return np.hstack([np.empty((len(ends), 0)), *columns])
+
+
+def lag_places(views: Sequence[View]) -> Array:
+    """The series and the lag of each column of that table."""
+    return np.transpose([(view.series, lag) for view in views for lag in view.lags])
 
 
 def differenced(values: Array, steps: int) -> Array:
@@ -64,6 +77,23 @@ def own_views(series: int, values: Array, season: int, plan: Plan) -> list[View]
             if difference > 1:
                 lags.add(season)
             views.append(View(series, difference, tuple(sorted(lags))))
+    return views
+
+
+def input_views(own: View, channels: Sequence[int], values: Array) -> list[View]:
+    """For each known input, its present value and as many past ones as Schwarz's criterion wants
+    beside a series' own past and the other inputs."""
+    spare = (len(values) - own.reach) // (ROWS_PER_INPUT_LAG * max(len(channels), 1))
+    views = [View(channel, own.difference, (0,)) for channel in channels]
+    if (most := min(MAX_INPUT_LAG, spare)) == 0:
+        return views
+    ends = np.arange(max(own.reach, own.difference + most), len(values))
+    target = values[ends, own.series] - own.base(values[:, own.series], ends)
+    for k, view in enumerate(views):
+        longest = view._replace(lags=tuple(range(1, most + 1)))
+        squares = residual_squares(target, lag_table([own, *views, longest], values, ends))
+        costs = len(ends) * np.log(squares[-most - 1 :]) + np.log(len(ends)) * np.arange(most + 1)
+        views[k] = view._replace(lags=tuple(range(1 + int(np.argmin(costs)))))
     return views
 
 

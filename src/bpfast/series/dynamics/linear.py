@@ -1,0 +1,58 @@
+"""Linear models: the yardstick, the fallback, and where the nets begin."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bpfast.kernels.activations import Activation
+from bpfast.kernels.contract import Shape
+from bpfast.series.dynamics.regressors import Regressors
+from bpfast.series.dynamics.trials import Bench, Design, Trial
+from bpfast.utils.arrays import Array
+
+EPOCHS = 30
+RIDGE = 1e-10  # for each step: it only settles what the records leave open
+
+
+def one_step_fit(regressors: Regressors, segments: Sequence[range]) -> Trial:
+    """An ARX model, by least squares."""
+    x, y, known = regressors.one_step(segments)
+    x = np.column_stack([x, np.ones(len(x))])
+    ridge = RIDGE * len(x) * np.eye(x.shape[1])
+    weights = [
+        np.linalg.solve(x[at].T @ x[at] + ridge, x[at].T @ target[at])
+        for target, at in zip(y.T, known.T, strict=True)
+    ]
+    shape = Shape((regressors.width, regressors.outputs), Activation.linear)
+    design = Design(regressors, shape, np.ones(x.shape[1]))
+    return stabilised(Trial(design, np.ravel(weights), RIDGE * len(x)))
+
+
+def free_run_fits(bench: Bench, trials: Sequence[Trial], segments: Sequence[range]) -> list[Trial]:
+    """Output-error models. Unlike ARX, they are not biased by noise on the outputs."""
+    return list(map(stabilised, bench.train(trials, segments, None, EPOCHS, bayesian=False)))
+
+
+def _on_lags(trial: Trial) -> Array:
+    """``[output, place in the lag table]``"""
+    return trial.design.shape.matrices(trial.weights)[0][:, :-1] @ trial.design.regressors.basis
+
+
+def largest_pole(trial: Trial) -> float:
+    """Its modulus."""
+    regressors = trial.design.regressors
+    companion = np.eye(regressors.fed.size, k=-regressors.outputs)
+    companion[: regressors.outputs] = _on_lags(trial)[:, regressors.fed.T.ravel()]
+    return float(abs(np.linalg.eigvals(companion)).max())
+
+
+def stabilised(trial: Trial) -> Trial:
+    """With its poles drawn in until none lies outside the unit circle."""
+    if (pole := largest_pole(trial)) <= 1:
+        return trial
+    regressors, on_lags, weights = trial.design.regressors, _on_lags(trial), trial.weights.copy()
+    on_lags[:, regressors.fed] /= pole ** np.arange(1, regressors.order + 1)
+    trial.design.shape.matrices(weights)[0][:, :-1] = on_lags @ np.linalg.inv(regressors.basis)
+    return trial._replace(weights=weights)

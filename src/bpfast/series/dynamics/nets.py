@@ -1,0 +1,165 @@
+"""The search for nets: many kinds briefly, then many starts of the best kinds, in rounds."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from bpfast.kernels.activations import Activation
+from bpfast.kernels.contract import Method, Residuals, Shape, Source
+from bpfast.kernels.planning import epoch_cost
+from bpfast.kernels.rows import make_settings
+from bpfast.series.dynamics.linear import largest_pole
+from bpfast.series.dynamics.records import Records
+from bpfast.series.dynamics.segments import cut, sample, steps_in
+from bpfast.series.dynamics.trials import Bench, Design, Trial
+from bpfast.training.options import Options
+from bpfast.training.streams import uniform_by_start
+from bpfast.utils.arrays import Array
+from bpfast.utils.random import Purpose
+
+ACTIVATIONS = Activation.tanh, Activation.softplus
+HIDDEN = (4,), (10,)
+MIN_VALUES_PER_WEIGHT = 3  # measured outputs; only the smallest net is tried with fewer
+MAX_WEIGHTS = 400  # a step's cost grows with their square
+INTEGRATING_POLE = 0.99
+BLIND = 1e12  # a decay factor that keeps weights at zero
+
+# Multiply-adds for a thousand steps. More steps get more, but less than in proportion.
+BUDGET, BUDGET_GROWTH, MAX_BUDGET = 8e10, 0.6, 9e11
+SURVEY_SHARE, SEARCH_SHARE, FINAL_SHARE = 0.35, 0.4, 0.25
+SURVEY_STEPS, SEARCH_STEPS = 2048, 6144  # of long records, the earlier rounds see only these
+PACK = 4  # starts that advance together on most processors
+# A run that often restarts from measured values has fewer local minima, so it comes first.
+SHORT_HORIZON, SHORT_EPOCHS = 24, 12
+SURVEY_EPOCHS, SEARCH_EPOCHS, MAX_FINAL_EPOCHS = 20, 50, 300
+SEARCHED_DESIGNS, MAX_STARTS, FINALISTS = 4, 64, 16
+
+
+@dataclass(frozen=True, eq=False)
+class NetSearch:
+    bench: Bench
+    records: Records
+    options: Options
+    n_starts: int | None  # of the main round, if the user set it
+    train: Sequence[range]
+    held: Sequence[range]
+
+    def run(self, linear: Sequence[Sequence[Trial]]) -> list[Trial]:
+        """``linear`` has, for each choice of lags, the models to begin from. Returns the best
+        starts, the best first."""
+        cells = self.records.known.sum()
+        budget = min(BUDGET * (cells / 1000) ** BUDGET_GROWTH, MAX_BUDGET)
+        origins = self._designs(linear)
+
+        def fresh(design: Design, starts: range) -> list[Trial]:
+            return _first_trials(design, origins[design], self.options.seed, starts)
+
+        train, held = sample(self.train, SURVEY_STEPS), sample(self.held, SURVEY_STEPS)
+        costs = [PACK * (SHORT_EPOCHS + SURVEY_EPOCHS) * _cost(d, train) for d in origins]
+        designs = list(origins)[: max(1, int(np.sum(np.cumsum(costs) <= SURVEY_SHARE * budget)))]
+        trials = [trial for design in designs for trial in fresh(design, range(PACK))]
+        surveyed = self._round(trials, train, held, SURVEY_EPOCHS)
+
+        designs = list(dict.fromkeys(trial.design for trial in surveyed))[:SEARCHED_DESIGNS]
+        train, held, trials = sample(self.train, SEARCH_STEPS), sample(self.held, SEARCH_STEPS), []
+        left = SEARCH_SHARE * budget
+        for place, design in enumerate(designs):
+            cost = (SHORT_EPOCHS + SEARCH_EPOCHS) * _cost(design, train)
+            count = PACK * round(min(left / (len(designs) - place) / cost, MAX_STARTS) / PACK)
+            if self.n_starts:
+                count = len(range(place, self.n_starts, len(designs)))
+            elif count == 0 and (not trials or left >= PACK * cost):
+                count = PACK
+            trials += fresh(design, range(PACK, PACK + count))
+            left -= count * cost
+        searched = self._round(trials, train, held, SEARCH_EPOCHS, surveyed[:PACK])
+        return self._finish(searched[:FINALISTS], FINAL_SHARE * budget)
+
+    def _designs(self, linear: Sequence[Sequence[Trial]]) -> dict[Design, Sequence[Trial]]:
+        """In the order in which the budget takes them up, with the models that they begin from."""
+        hidden, activation = self.options.hidden, self.options.activation
+        activations = [Activation[activation]] if activation else ACTIVATIONS
+        most = min(self.records.known.sum() / MIN_VALUES_PER_WEIGHT, MAX_WEIGHTS)
+        designs: dict[Design, Sequence[Trial]] = {}
+        for units, kind, origins in product([hidden] if hidden else HIDDEN, activations, linear):
+            regressors = origins[0].design.regressors
+            shape = Shape((regressors.width, *units, regressors.outputs), kind, direct=True)
+            if designs and not hidden and shape.weights > most:
+                continue
+            # What an integrator does need not depend on where it is, and it may wander anywhere.
+            for blind in (False, True)[: 1 + (largest_pole(origins[0]) > INTEGRATING_POLE)]:
+                factors = _decay_factors(shape, regressors.values[:, : regressors.outputs], blind)
+                designs[Design(regressors, shape, factors)] = origins
+        return designs
+
+    def _round(
+        self,
+        fresh: Sequence[Trial],
+        train: Sequence[range],
+        held: Sequence[range],
+        epochs: int,
+        carried: Sequence[Trial] = (),
+    ) -> list[Trial]:
+        short = cut(self.records, train, SHORT_HORIZON)
+        begun = self.bench.train(fresh, short, None, SHORT_EPOCHS)
+        return _ranked(self.bench.train([*begun, *carried], train, held, epochs))
+
+    def _finish(self, trials: Sequence[Trial], budget: float) -> list[Trial]:
+        """As many of the best as can have a useful number of epochs on all the training steps."""
+
+        def epoch(count: int) -> float:
+            designs = [trial.design for trial in trials[:count]]
+            packs = {design: -(-designs.count(design) // PACK) for design in designs}
+            return sum(PACK * n * _cost(design, self.train) for design, n in packs.items())
+
+        if not trials:
+            return []
+        counts = range(1, len(trials) + 1)
+        count = max(c for c in counts if epoch(c) <= max(budget / SEARCH_EPOCHS, 2 * epoch(1)))
+        epochs = int(np.clip(budget / epoch(count), 1, MAX_FINAL_EPOCHS))
+        return _ranked(self.bench.train(trials[:count], self.train, self.held, epochs))
+
+
+def _ranked(trials: Sequence[Trial]) -> list[Trial]:
+    return sorted((t for t in trials if np.isfinite(t.error)), key=lambda trial: trial.error)
+
+
+def _cost(design: Design, segments: Sequence[range]) -> float:
+    """Of one start's epoch."""
+    regressors, settings = design.regressors, make_settings(method=Method.lm, bayesian=True)
+    residuals = Residuals(Source.free_run, regressors.outputs, regressors.fed.size)
+    return epoch_cost(design.shape, settings, steps_in(segments), residuals)
+
+
+def _decay_factors(shape: Shape, outputs: Array, blind: bool) -> Array:
+    """The hidden units add only a part of each step's change, so their output weights are expected
+    to be that small. ``blind`` units do not read the outputs' levels."""
+    by_weight = np.ones(shape.weights)
+    first, *_, last = shape.matrices(by_weight)
+    last[:, :-1] = 1 / np.clip(np.mean(np.diff(outputs, axis=0) ** 2), 1e-4, 1)
+    first[:, : blind * outputs.shape[1]] = BLIND
+    factors = np.empty(shape.weight_groups[-1] + 1)
+    factors[shape.weight_groups] = by_weight
+    return factors
+
+
+def _first_trials(
+    design: Design, origins: Sequence[Trial], seed: int, starts: range
+) -> list[Trial]:
+    """Each is one of the linear models, beside random units that have no effect yet."""
+    shape = design.shape
+    weights = 2 * uniform_by_start(seed, Purpose.weights, starts, shape.weights) - 1
+    weights[:, design.decay_factors[shape.weight_groups] == BLIND] = 0
+    *hidden, last = shape.matrices(weights)
+    for layer in hidden:
+        layer[..., :-1] *= np.sqrt(1.5 / layer.shape[-1])  # the sums vary by less than one
+    last[:] = 0
+    for start, links, own in zip(starts, shape.direct_links(weights), last, strict=True):
+        origin = origins[start % len(origins)]
+        linear = origin.design.shape.matrices(origin.weights)[0]
+        links[:], own[:, -1] = linear[:, :-1], linear[:, -1]
+    return [Trial(design, own) for own in weights]

@@ -1,0 +1,142 @@
+"""From checked records to the model that is returned."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bpfast.series.dynamics.lags import (
+    Delays,
+    affordable_orders,
+    find_delays,
+    lags_of,
+    reach_of,
+)
+from bpfast.series.dynamics.linear import free_run_fits, one_step_fit
+from bpfast.series.dynamics.nets import NetSearch
+from bpfast.series.dynamics.records import MIN_STEPS, Records
+from bpfast.series.dynamics.regressors import Regressors
+from bpfast.series.dynamics.segments import MAX_HORIZON, cut, hold_out, sample, steps_in
+from bpfast.series.dynamics.selection import Judge, stepper_of
+from bpfast.series.dynamics.stability import StepTest
+from bpfast.series.dynamics.trials import Bench, Trial
+from bpfast.training.options import Options
+from bpfast.utils.errors import InputError, Option
+
+NET_ORDERS = (2, 3, 1, 4)  # beside the linear model's; the likeliest first
+MAX_LINEAR_STEPS = 8192  # on which the linear models are compared
+# As ratios of held-out mean squares. What is simpler is kept unless the other is clearly better,
+# and the fewer steps are held out, the more of a gain is luck.
+CLEARLY_LESS, LUCK_STEPS = 0.95, 40
+EXACT = 1e-16  # a scaled mean square that leaves nothing to gain
+REFIT_EPOCHS, MAX_REFIT_STEPS = 15, 16384  # with more steps, the held-out ones add little
+
+
+class Outcome(NamedTuple):
+    final: list[Trial]  # trained on all steps, where that helps
+    judged: list[Trial]  # the same, before they saw the held-out steps
+    linear: Trial  # likewise
+    held: list[range]
+    notes: list[str]
+
+
+class LinearFits(NamedTuple):
+    free_run: Trial
+    one_step: Trial
+
+
+def choose_model(
+    records: Records,
+    bench: Bench,
+    options: Options,
+    order: int | None,
+    delays: Delays | None,
+    n_starts: int | None,
+) -> Outcome:
+    undelayed = {channel: {0} for channel in records.varying_inputs}
+    found = delays or find_delays(records)
+    # The search for delays is nearly linear, and misses a small first effect.
+    choices = [found] if delays or found == undelayed else [found, undelayed]
+    orders = [order] if order else affordable_orders(records)
+    candidates = [lags_of(records, n, each) for n in orders for each in choices]
+    train, held = _divide(records, max(map(reach_of, candidates)))
+    everything = cut(records, _whole(records, max(map(reach_of, candidates))), MAX_HORIZON)
+    judge, margin = Judge(records, held), CLEARLY_LESS / (1 + LUCK_STEPS / steps_in(held))
+
+    some = sample(train, MAX_LINEAR_STEPS)
+    first = [one_step_fit(Regressors(records, lags, some), train) for lags in candidates]
+    judged = bench.train([*free_run_fits(bench, first, some), *first], some, held, 0, timed=False)
+    fits = list(map(LinearFits, judged[: len(first)], judged[len(first) :]))
+    least = min(trial.error for trial in judged) + EXACT
+    own, linear = next(
+        (pair, trial) for pair in fits for trial in pair if trial.error * CLEARLY_LESS <= least
+    )
+
+    notes = []
+    if options.hidden != () and linear.error > EXACT:
+        tried = [own] + [
+            pair
+            for n in NET_ORDERS
+            for pair in fits
+            if pair is not own and pair[0].design.regressors.order == n
+        ]
+        ranked = NetSearch(bench, records, options, n_starts, train, held).run(tried)
+        better = [trial for trial in ranked if trial.error < margin * linear.error]
+        test = StepTest(records, stepper_of(records, [linear]))
+        if nets := _stable_committee(judge, test, better):
+            final = _refit(bench, judge, test, nets, everything)
+            return Outcome(final, nets, linear, held, [])
+        notes.append(
+            "Every better net ran away on steps of the inputs, so the linear model is returned."
+            if better
+            else "No net clearly beat the linear model, so that is returned."
+        )
+    final = [one_step_fit(linear.design.regressors, everything)]
+    if linear is own.free_run:
+        final = free_run_fits(bench, [linear], everything)
+    return Outcome(final, [linear], linear, held, notes)
+
+
+def _whole(records: Records, reach: int) -> list[range]:
+    return [span[reach:] for span in records.spans if len(span) > reach]
+
+
+def _divide(records: Records, reach: int) -> tuple[list[range], list[range]]:
+    spans = _whole(records, reach)
+    if steps_in(spans) < MIN_STEPS / 2:
+        raise InputError(
+            "too few steps: ",
+            Option("lags"),
+            " and ",
+            Option("delay"),
+            f" reach {reach} steps back, which leaves {steps_in(spans)} to learn from",
+        )
+    parts = hold_out(records, spans)
+    for segments, role in zip(parts, ("train on", "hold out"), strict=True):
+        known = records.known[np.concatenate([np.zeros(0, int), *segments])].any(axis=0)
+        for output in np.flatnonzero(~known).tolist():
+            name = records.outputs.label(output, "y")
+            raise InputError(f"the gaps in {name} leave none of its values to {role}")
+    return cut(records, parts[0], MAX_HORIZON), cut(records, parts[1], MAX_HORIZON)
+
+
+def _stable_committee(judge: Judge, test: StepTest, ranked: Sequence[Trial]) -> list[Trial]:
+    stable = [trial for trial in ranked if test.passes(stepper_of(judge.records, [trial]))]
+    committee = judge.committee(stable) if stable else []
+    while len(committee) > 1 and not test.passes(stepper_of(judge.records, committee)):
+        committee.pop()
+    return committee
+
+
+def _refit(
+    bench: Bench, judge: Judge, test: StepTest, nets: list[Trial], segments: Sequence[range]
+) -> list[Trial]:
+    """On the held-out steps too. The result must pass the same tests, or it is not used."""
+    if steps_in(segments) > MAX_REFIT_STEPS:
+        return nets
+    refitted = bench.train(nets, segments, None, REFIT_EPOCHS, bayesian=False)
+    stable = [trial for trial in refitted if test.passes(stepper_of(judge.records, [trial]))]
+    usable = stable and test.passes(stepper_of(judge.records, stable))
+    return stable if usable and judge.error(stable) <= judge.error(nets) else nets

@@ -55,7 +55,7 @@ def find_delays(records: Records) -> Delays:
     most = int(min(MAX_DELAY, steps / len(inputs) / STEPS_PER_LAG / 2, _usual_length(records) / 8))
     if most < 2:
         return {channel: {0} for channel in inputs}
-    mean, scale = records.scaling()
+    mean, scale = records.scaling
     values = (records.values - mean) / scale
     ends = np.concatenate([np.array(span[most:], int) for span in records.spans])
     own = [View(o, 0, tuple(range(1, min(most, DELAY_ORDER) + 1))) for o in outputs]

@@ -19,18 +19,22 @@ from bpfast.series.dynamics.trials import Bench, Design, Trial
 from bpfast.training.options import Options
 from bpfast.training.streams import uniform_by_start
 from bpfast.utils.arrays import Array
+from bpfast.utils.errors import Message, Option
+from bpfast.utils.limits import require_at_most
 from bpfast.utils.random import Purpose
 
-ACTIVATIONS = Activation.tanh, Activation.softplus
-HIDDEN = (4,), (10,)
+# They suit saturation, powers, and kinks or one-sided effects.
+ACTIVATIONS = Activation.tanh, Activation.sin, Activation.softplus
+HIDDEN = (4,), (10,), (8, 6), (20,)
 MIN_VALUES_PER_WEIGHT = 3  # measured outputs; only the smallest net is tried with fewer
 MAX_WEIGHTS = 400  # a step's cost grows with their square
+MAX_NAMED_WEIGHTS = 3000  # four starts then hold 1 GB of matrices
 INTEGRATING_POLE = 0.99
 BLIND = 1e12  # a decay factor that keeps weights at zero
 
 # Multiply-adds for a thousand steps. More steps get more, but less than in proportion.
-BUDGET, BUDGET_GROWTH, MAX_BUDGET = 8e10, 0.6, 9e11
-SURVEY_SHARE, SEARCH_SHARE, FINAL_SHARE = 0.35, 0.4, 0.25
+BUDGET, BUDGET_GROWTH, MAX_BUDGET = 1.3e11, 0.6, 1.6e12
+SURVEY_SHARE, SEARCH_SHARE, FINAL_SHARE = 0.35, 0.45, 0.2
 SURVEY_STEPS, SEARCH_STEPS = 2048, 6144  # of long records, the earlier rounds see only these
 PACK = 4  # starts that advance together on most processors
 # A run that often restarts from measured values has fewer local minima, so it comes first.
@@ -88,6 +92,12 @@ class NetSearch:
         for units, kind, origins in product([hidden] if hidden else HIDDEN, activations, linear):
             regressors = origins[0].design.regressors
             shape = Shape((regressors.width, *units, regressors.outputs), kind, direct=True)
+            require_at_most(
+                Message(Option("hidden"), " gives a net of"),
+                shape.weights,
+                MAX_NAMED_WEIGHTS,
+                "weights",
+            )
             if designs and not hidden and shape.weights > most:
                 continue
             # What an integrator does need not depend on where it is, and it may wander anywhere.

@@ -18,7 +18,14 @@ from bpfast.series.dynamics.linear import free_run_fits, one_step_fit
 from bpfast.series.dynamics.nets import NetSearch
 from bpfast.series.dynamics.records import MIN_STEPS, Records
 from bpfast.series.dynamics.regressors import Regressors
-from bpfast.series.dynamics.segments import MAX_HORIZON, cut, hold_out, sample, steps_in
+from bpfast.series.dynamics.segments import (
+    MAX_HORIZON,
+    cut,
+    hold_out,
+    sample,
+    steps_in,
+    within_reach,
+)
 from bpfast.series.dynamics.selection import Judge, stepper_of
 from bpfast.series.dynamics.stability import StepTest
 from bpfast.series.dynamics.trials import Bench, Trial
@@ -62,7 +69,7 @@ def choose_model(
     orders = [order] if order else affordable_orders(records)
     candidates = [lags_of(records, n, each) for n in orders for each in choices]
     train, held = _divide(records, max(map(reach_of, candidates)))
-    everything = cut(records, _whole(records, max(map(reach_of, candidates))), MAX_HORIZON)
+    everything = cut(records, records.spans, MAX_HORIZON)
     judge, margin = Judge(records, held), CLEARLY_LESS / (1 + LUCK_STEPS / steps_in(held))
 
     some = sample(train, MAX_LINEAR_STEPS)
@@ -99,27 +106,25 @@ def choose_model(
     return Outcome(final, [linear], linear, held, notes)
 
 
-def _whole(records: Records, reach: int) -> list[range]:
-    return [span[reach:] for span in records.spans if len(span) > reach]
-
-
 def _divide(records: Records, reach: int) -> tuple[list[range], list[range]]:
-    spans = _whole(records, reach)
-    if steps_in(spans) < MIN_STEPS / 2:
+    """All models are judged on the same steps, so those leave room for the longest ``reach``."""
+    train, held = hold_out(records)
+    usable, held = (within_reach(records, part, reach) for part in (train, held))
+    if steps_in(usable) < MIN_STEPS / 2 or not held:
         raise InputError(
             "too few steps: ",
             Option("lags"),
             " and ",
             Option("delay"),
-            f" reach {reach} steps back, which leaves {steps_in(spans)} to learn from",
+            f" reach {reach} steps back, which leaves {steps_in(usable)} to train on "
+            f"and {steps_in(held)} to hold out",
         )
-    parts = hold_out(records, spans)
-    for segments, role in zip(parts, ("train on", "hold out"), strict=True):
-        known = records.known[np.concatenate([np.zeros(0, int), *segments])].any(axis=0)
-        for output in np.flatnonzero(~known).tolist():
+    for segments, role in (usable, "train on"), (held, "hold out"):
+        for output in np.flatnonzero(~records.known[np.concatenate(segments)].any(axis=0)).tolist():
             name = records.outputs.label(output, "y")
             raise InputError(f"the gaps in {name} leave none of its values to {role}")
-    return cut(records, parts[0], MAX_HORIZON), cut(records, parts[1], MAX_HORIZON)
+    train = [segment for segment in train if within_reach(records, [segment], reach)]
+    return cut(records, train, MAX_HORIZON), cut(records, held, MAX_HORIZON)
 
 
 def _stable_committee(judge: Judge, test: StepTest, ranked: Sequence[Trial]) -> list[Trial]:

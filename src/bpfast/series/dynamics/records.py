@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -44,11 +45,17 @@ class Records:
         """The outputs, with NaN in their gaps."""
         return np.where(self.known, self.values[:, : len(self.outputs)], np.nan)
 
+    @cached_property
+    def first_steps(self) -> Array:
+        """For each step, where its record begins."""
+        return np.repeat([span.start for span in self.spans], list(map(len, self.spans)))
+
     @property
     def varying_inputs(self) -> list[int]:
         """As channels."""
         return (len(self.outputs) + np.flatnonzero(~self.inputs.constant)).tolist()
 
+    @cached_property
     def scaling(self) -> tuple[Array, Array]:
         """Each channel's mean and standard deviation, or 1 for a constant's."""
         size = np.maximum(abs(self.values).max(axis=0), 1e-300)  # so that no square overflows

@@ -10,8 +10,9 @@ from bpfast.data.encoding import Encoding
 from bpfast.kernels.contract import ColumnOffsets, Net, Shape, Source
 from bpfast.kernels.rows import Rows
 from bpfast.model.member import Member
-from bpfast.series.dynamics.lags import Lags, width_of
+from bpfast.series.dynamics.lags import Lags, reach_of, width_of
 from bpfast.series.dynamics.records import Records
+from bpfast.series.dynamics.segments import within_reach
 from bpfast.series.windows import lag_table
 from bpfast.utils.arrays import Array
 
@@ -28,26 +29,30 @@ class Regressors:
     def __init__(self, records: Records, lags: Lags, segments: Sequence[range]) -> None:
         self.records, self.lags, self.width = records, lags, width_of(lags)
         self.outputs, self.order = len(records.outputs), len(lags[0].lags)
-        self.mean, self.scale = records.scaling()
+        self.mean, self.scale = records.scaling
         self.values = (records.values - self.mean) / self.scale
         # Places in the lag table, as [output, lag - 1].
         self.fed = np.arange(self.outputs * self.order).reshape(self.outputs, self.order)
         changes = np.eye(self.width)
         changes[self.fed[:, 1:], self.fed[:, :-1]] = -1
         rest = np.delete(changes, self.fed[:, 0], axis=0)
-        table = lag_table(lags, self.values, np.concatenate(segments)) @ rest.T
+        table = lag_table(lags, self.values, np.concatenate(self._usable(segments))) @ rest.T
         variances, axes = np.linalg.eigh(table.T @ table / len(table))
         whitening = axes / np.sqrt(variances + WHITENING_FLOOR) @ axes.T
         self.basis = np.vstack([changes[self.fed[:, 0]], whitening @ rest])
 
+    def _usable(self, segments: Sequence[range]) -> list[range]:
+        return within_reach(self.records, segments, reach_of(self.lags))
+
     def one_step(self, segments: Sequence[range]) -> tuple[Array, Array, Array]:
         """The net's inputs from measured values, its targets, and which of those are known."""
-        at = np.concatenate(segments)
+        at = np.concatenate(self._usable(segments))
         x = lag_table(self.lags, self.values, at) @ self.basis.T
         return x, self.values[at, : self.outputs], self.records.known[at]
 
     def free_run(self, segments: Sequence[range]) -> Rows:
         """Each segment follows anchored rows, which hold the outputs that it starts from."""
+        segments = self._usable(segments)
         at = np.concatenate([np.arange(s.start - self.order, s.stop) for s in segments])
         anchored = np.concatenate([np.arange(-self.order, len(s)) < 0 for s in segments])
         columns = ColumnOffsets.of(self.width, self.outputs, True, Source.free_run)

@@ -63,7 +63,7 @@ def identify(
     hidden : int or tuple of int, optional
         The units in each hidden layer. ``()`` gives the linear model.
     activation : str, optional
-        That of the hidden layers. By default, tanh and softplus are both tried.
+        That of the hidden layers. By default, tanh, sin and softplus are all tried.
     n_starts : int, optional
         The number of starts in the search's main round. By default it follows from the cost.
     seed, max_time, n_jobs, executor, backend, progress
@@ -129,11 +129,10 @@ def _delays(delay: Any, records: Records) -> Delays:
 
 
 def _held_out_run(records: Records, outcome: Outcome) -> HeldOutRun:
-    at, firsts = np.concatenate(outcome.held), np.array([span.start for span in records.spans])
-    record = np.searchsorted(firsts, at, "right") - 1
+    at = np.concatenate(outcome.held)
     return HeldOutRun(
-        record,
-        at - firsts[record],
+        np.unique(records.first_steps, return_inverse=True)[1][at],
+        at - records.first_steps[at],
         np.isin(at, [segment.start for segment in outcome.held]),
         records.values[at, len(records.outputs) :],
         records.measured[at],
@@ -146,7 +145,7 @@ def _held_out_run(records: Records, outcome: Outcome) -> HeldOutRun:
 
 def _warnings(records: Records, rmse: Array) -> list[str]:
     inputs, outputs = records.inputs, records.outputs
-    poor = rmse > POOR * records.scaling()[1][: len(outputs)]
+    poor = rmse > POOR * records.scaling[1][: len(outputs)]
     return [
         f"{inputs.label(c, 'u')} is constant in the records, so the system does not respond to it."
         for c in np.flatnonzero(inputs.constant).tolist()

@@ -15,9 +15,10 @@ HELD_EVERY = 4  # a quarter is held out
 MAX_HORIZON = 1024  # steps; long enough for errors to build up, as they will in a simulation
 
 
-def hold_out(records: Records, spans: Sequence[range]) -> tuple[list[range], list[range]]:
+def hold_out(records: Records) -> tuple[list[range], list[range]]:
     """The segments to train on, and those to judge by: every fourth record if there are that many,
     or else the end of each."""
+    spans = records.spans
     if len(spans) >= HELD_EVERY:
         held = list(spans[HELD_EVERY // 2 :: HELD_EVERY])
         if 1 / 8 <= steps_in(held) / steps_in(spans) <= 1 / 2:  # else their lengths are too unlike
@@ -29,6 +30,13 @@ def hold_out(records: Records, spans: Sequence[range]) -> tuple[list[range], lis
         train.append(span[:end])
         held.append(span[end:])
     return train, [span for span in held if span]
+
+
+def within_reach(records: Records, segments: Sequence[range], reach: int) -> list[range]:
+    """Without the first steps of a record, whose lags would lie before it."""
+    earliest = records.first_steps[[segment.start for segment in segments]] + reach
+    parts = (range(max(s.start, at), s.stop) for s, at in zip(segments, earliest, strict=True))
+    return [part for part in parts if part]
 
 
 def steps_in(segments: Iterable[range]) -> int:

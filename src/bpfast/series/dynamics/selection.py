@@ -29,7 +29,7 @@ def stepper_of(records: Records, trials: Sequence[Trial]) -> Stepper:
         steps.setdefault(view.series, set()).update(view.lags)
     lags = tuple(View(channel, 0, tuple(sorted(own))) for channel, own in steps.items())
     members = tuple(t.design.regressors.member(t.design.shape, t.weights, lags) for t in trials)
-    inputs, outputs, (mean, scale) = records.inputs, records.outputs, records.scaling()
+    inputs, outputs, (mean, scale) = records.inputs, records.outputs, records.scaling
     labels, count = [*outputs.labels("y"), *inputs.labels("u")], len(outputs)
     names = [f"{labels[v.series]}[t{-lag or ''}]" for v in lags for lag in v.lags]
     channels = [view.series for view in lags for _ in view.lags]

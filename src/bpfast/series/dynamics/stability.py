@@ -28,7 +28,7 @@ class StepTest:
         signs[:, :bits] = 2 * (np.arange(count)[:, None] >> np.arange(bits) & 1) - 1
         levels = np.concatenate([signs, signs / 2])[:, None] * np.array([1, -1, -1, 0])[:, None]
         levels = inputs.low + (levels + 1) * (inputs.high / 2 - inputs.low / 2)
-        self.inputs, self.rest = np.repeat(levels, HOLD_STEPS, axis=1), records.scaling()[0]
+        self.inputs, self.rest = np.repeat(levels, HOLD_STEPS, axis=1), records.scaling[0]
         self.middle = outputs.low / 2 + outputs.high / 2
         width = np.where(outputs.constant, np.inf, outputs.high - outputs.low)
         self.allowed = np.fmax(MAX_WIDTHS * width, MAX_BESIDE_LINEAR * self._excursions(linear))
@@ -43,7 +43,7 @@ class StepTest:
 def find_rest(records: Records, stepper: Stepper) -> Array:
     """A value for each channel: the mean inputs, and the outputs that those settle at. A system
     that does not settle, such as an integrator, rests where the records began."""
-    outputs, (rest, _) = records.outputs, records.scaling()
+    outputs, (rest, _) = records.outputs, records.scaling
     count = len(outputs)
     late = stepper.from_rest(rest, np.tile(rest[count:], (1, SETTLING_STEPS, 1)))[0]
     settled = np.ptp(late[SETTLING_STEPS // 2 :], axis=0) <= SETTLED * (outputs.high - outputs.low)

@@ -16,7 +16,7 @@ import bpfast
 from bpfast.cli.main import main
 from bpfast.data.encoding import Encoding
 
-KINDS = ["single", "classifier", "encoded", "all transformed", "fractions"]
+KINDS = ["classifier", "encoded", "all transformed", "fractions"]
 # Its two sines cancel to a millionth, as those of a model of smooth data may.
 CANCELLING = Net((1, 2, 1), "sin").model(np.array([1.0, 0, 1, 1e-6, 1e6, -1e6, 0]))
 

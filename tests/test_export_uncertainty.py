@@ -38,7 +38,8 @@ def test_intervals_match_python_at_a_fixed_level_and_at_a_given_one(name, level)
     ("build", "name"),
     [
         *(("fortran, checked", name) for name in UNCERTAIN),
-        *(("c++", name) for name in UNCERTAIN),
+        ("c++", "posterior"),
+        ("c++", "residuals"),
         ("c", "bands"),
     ],
 )

@@ -168,6 +168,14 @@ def test_from_a_plan_to_the_best_setting(run, suffix):  # noqa: F811
     assert "meets yield>=11 at 90% confidence" in run(question, "-1*n").out
 
 
+def test_results_are_kept_beside_an_empty_column(run, tmp_path):  # noqa: F811
+    (sheet := tmp_path / "runs.csv").write_text(filled := "a,result,remarks\n1,5,\n2,7,\n")
+    assert run("design a=0:1 -n 2 -o runs.csv").status == 1
+    assert sheet.read_text() == filled
+    assert run("design a=0:1 -n 2 -o runs.csv --force").status == 0
+    assert sorted(pd.read_csv(sheet).a) == [0.25, 0.75]
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [

@@ -11,7 +11,6 @@ from bpfast.utils.errors import InputError, Option
 
 
 def run(arguments: Namespace) -> None:
-    out = sheet_path(arguments)
     bounds = by_name([*arguments.inputs, *arguments.bounds], "bounds", values_of, {})
     if not bounds:
         raise InputError("name the inputs and their values, as in heat=20:80 catalyst=A,B")
@@ -19,5 +18,5 @@ def run(arguments: Namespace) -> None:
     for name in targets:
         if name in bounds:
             raise InputError(Option("target"), f" needs a name other than the input {name!r}")
-    runs = design(bounds, arguments.n, arguments.seed)
+    out, runs = sheet_path(arguments, targets), design(bounds, arguments.n, arguments.seed)
     deliver(arguments, out, runs, runs.reindex(columns=[*runs, *targets]), targets, [])

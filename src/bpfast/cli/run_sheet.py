@@ -22,22 +22,27 @@ MAX_SHOWN = 20  # runs; the sheet has them all
 DIGITS = 6
 
 
-def sheet_path(arguments: Namespace) -> Path | None:
+def sheet_path(arguments: Namespace, targets: list[str]) -> Path | None:
     """A sheet that has been filled in may be the only record of weeks of work."""
     out = destination(arguments, arguments.out, "--out", SUFFIXES)
-    if out and out.exists() and out.stat().st_size and not arguments.force and _has_results(out):
+    if (
+        out
+        and out.exists()
+        and out.stat().st_size
+        and not (arguments.force or _is_blank(out, targets))
+    ):
         raise InputError(
             f"{out} may hold results: choose another name, or pass ", Option("force", True)
         )
     return out
 
 
-def _has_results(path: Path) -> bool:
+def _is_blank(path: Path, targets: list[str]) -> bool:
     try:
         table = open_table(path)
     except ValueError:
-        return True
-    return table.kind(table.names[-1]) != "empty"
+        return False
+    return all(name in table.names and table.kind(name) == "empty" for name in targets)
 
 
 def deliver(

@@ -21,16 +21,18 @@ from bpfast.utils.text import list_names
 
 
 def run(arguments: Namespace) -> None:
-    out, model = sheet_path(arguments), load(arguments.model)
+    model = load(arguments.model)
+    origin = model.provenance.get("table", {})
+    targets = origin.get("targets") or (
+        model.outputs.labels("y") if model.classes is None else ["class"]
+    )
+    out = sheet_path(arguments, targets)
     earlier = table_of(arguments) if arguments.file else None
     space = Space.of_model(model, **bounds_and_fix(arguments, model))
     objective = objective_of(model, arguments.minimize, arguments.maximize)
     x, notes = next_runs(model, space, arguments.n, objective, arguments.seed)
-    origin, runs = model.provenance.get("table", {}), space.frame(x)
-    runs = runs[origin["inputs"]] if origin else runs  # in the order of the user's file
-    targets = origin.get("targets") or (
-        model.outputs.labels("y") if model.classes is None else ["class"]
-    )
+    runs = space.frame(x)
+    runs = runs[origin["inputs"]] if "inputs" in origin else runs  # in the order of the user's file
     if earlier:
         deliver(arguments, out, runs, _after(earlier, runs, out), targets, notes, earlier.decimal)
     else:

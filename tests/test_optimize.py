@@ -73,6 +73,21 @@ def test_more_confidence_costs_more_and_results_repeat(product, tmp_path):
     assert again.inputs == found[1].inputs
 
 
+def test_rows_in_clumps_widen_the_margin():
+    random, widening = np.random.default_rng(0), []
+    for copies in (1, 8):
+        x = np.repeat(random.random((160 // copies, 4)), copies, axis=0)
+        x[:, 0] = random.random(160)
+        y = np.sin(3 * x).sum(axis=1) + 0.1 * random.normal(size=160)
+        model = fitted(x, y, committee=3, validation=0.25, split="shuffle", hidden=10)
+        best = bpfast.optimize(model, "y", fix=[0.5] * 4)
+        widening.append(
+            (best.high["y"] - best.low["y"])
+            / np.ptp(model.predict_interval([0.5] * 4, kind="curve"))
+        )
+    assert 1 <= widening[0] + 1e-9 < 1.1 < widening[1]
+
+
 def test_a_linear_program_of_many_inputs():
     random = np.random.default_rng(0)
     weights, prices = random.uniform(0, 1, (3, 30)), random.uniform(1, 2, 30)

@@ -54,9 +54,10 @@ class Intervals:
         if self._usual_spread is None:
             return low, high
         clumping = np.clip(self.model.known_domain.clumping, 1, MAX_CLUMPING)
-        spread, usual = clumping * self._spread(x), self._usual_spread * (high - low) / clumping
-        extra = np.sqrt(np.maximum(spread - usual, 0)) * np.sqrt(spread + usual)
-        extra *= normal_half_width(self.level)
+        spread, usual = clumping * self._spread(x), self._usual_spread * (high - low)
+        unusual = np.sqrt(np.maximum(spread - usual, 0)) * np.sqrt(spread + usual)
+        # Among clumps the usual disagreement counts too, since a few nets may agree by chance.
+        extra = normal_half_width(self.level) * np.hypot(unusual, np.sqrt(clumping**2 - 1) * usual)
         low, high = centre - np.hypot(centre - low, extra), centre + np.hypot(high - centre, extra)
         return self.model.outputs.floored(low), high
 

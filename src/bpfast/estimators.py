@@ -161,7 +161,13 @@ class BPRegressor(RegressorMixin, _Estimator):
     output: str | None
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, sigma: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        sigma: Any = None,
+        gradients: Any = None,
     ) -> BPRegressor:
         """Train on ``X`` and ``y``. The other arguments are those of ``train_restarts``."""
         if self.output == "softmax":
@@ -173,7 +179,9 @@ class BPRegressor(RegressorMixin, _Estimator):
                 if y.ndim == 1
                 else pd.DataFrame(targets, columns=y.columns)
             )
-        self._train(X, targets, sample_weight=sample_weight, groups=groups, sigma=sigma)
+        self._train(
+            X, targets, sample_weight=sample_weight, groups=groups, sigma=sigma, gradients=gradients
+        )
         return self
 
     def predict_interval(

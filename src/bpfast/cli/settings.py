@@ -48,6 +48,11 @@ def value_of(keyword: str, text: str) -> Any:
         return text if isinstance(low, str) else (low, high)
     if keyword == "missing":
         return _codes(text)
+    if keyword in ("atol", "rtol", "monotone") and "=" in text:
+        pairs = (part.rpartition("=") for part in text.split(","))
+        return {name.strip(): word_or_number(value) for name, _, value in pairs}
+    if keyword == "sum_to_one":
+        return [name.strip() for name in text.split(",")]
     return () if (keyword, text) == ("hidden", "0") else word_or_number(text)
 
 

@@ -26,6 +26,8 @@ from bpfast.utils.errors import InputError, Message
 from bpfast.utils.limits import LARGEST_TRAINED, MAX_COLUMNS, require_at_most, require_room
 from bpfast.utils.text import list_names
 
+MIN_FRACTION = 1e-35  # a fraction's floor: positive in single precision too
+
 
 class Variable(NamedTuple):
     """A column as the user knows it. A category spans one column for each of its levels."""
@@ -87,6 +89,15 @@ class Columns:
         own = Columns(names, self.low[at], self.high[at], self.gaps[at])
         return replace(own, flat=self.flat, codes=codes, floor=floor)
 
+    def place(self, key: Any, subject: Any) -> int:
+        """Of the column with this name or number."""
+        if self.names and key in self.names:
+            return self.names.index(key)
+        if isinstance(key, int | np.integer) and -len(self) <= key < len(self):
+            return int(key) % len(self)
+        known = list(self.names) if self.names else f"0 to {len(self) - 1}"
+        raise InputError(subject, f" names column {key!r}, but the columns are {known}")
+
     def floored(self, values: Array) -> Array:
         return values if self.floor is None else np.maximum(values, self.floor)
 
@@ -116,6 +127,9 @@ class Columns:
         unknown = np.isnan(low)
         low[unknown], high[unknown] = -np.inf, np.inf
         floor = None if self.floor is None else np.where(low < self.floor, -np.inf, self.floor)
+        if at := list(self.fractions):
+            floor = np.full(len(self), -np.inf) if floor is None else floor
+            floor[at] = MIN_FRACTION
         return replace(self, low=low, high=high, floor=floor)
 
     def read(self, given: Any, subject: Any, largest: float = LARGEST) -> tuple[Array, bool]:

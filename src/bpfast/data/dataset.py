@@ -14,12 +14,14 @@ from bpfast.data.arrays import (
     TextAmongNumbers,
     as_numbers,
     column_at,
+    column_names,
     is_pandas,
     row_at,
     row_labels,
 )
 from bpfast.data.columns import Columns, learn_columns
 from bpfast.data.encoding import Encoding
+from bpfast.data.gradients import read_gradients
 from bpfast.data.ids import Ids, find_ids
 from bpfast.data.labels import distinct, one_hot
 from bpfast.data.missing import Codes, as_gaps, named_codes
@@ -48,7 +50,8 @@ class Dataset:
     free_text: tuple[str, ...] = ()  # columns that were left out
     wild: tuple[Message, ...] = ()  # on the cells that were taken for gaps
     sigma: Array | None = None  # the known standard error of each cell of y
-    ids: tuple[str, ...] = ()  # likewise
+    gradients: Array | None = None  # [row, output, input], with NaN where unknown
+    ids: tuple[str, ...] = ()  # columns that were left out as such
     grouped_by: str | None = None  # the id that ``group`` comes from, unless the user gave it
 
     def __len__(self) -> int:
@@ -64,14 +67,27 @@ class Dataset:
             np.take(part, rows, 0) if part.flags.c_contiguous else part[rows]
             for part in (self.x, self.y, self.weight, self.numbers)
         )
-        group, sigma = (None if part is None else part[rows] for part in (self.group, self.sigma))
-        return replace(self, x=x, y=y, weight=weight, numbers=numbers, group=group, sigma=sigma)
+        optional = {
+            name: part[rows]
+            for name in ("group", "sigma", "gradients")
+            if (part := getattr(self, name)) is not None
+        }
+        return replace(self, x=x, y=y, weight=weight, numbers=numbers, **optional)
 
     def scaled_sigma(self, targets: Encoding) -> Array | None:
         """Through the targets' transforms and scaling, to first order."""
         if self.sigma is None:
             return None
         return np.clip(self.sigma / targets.stretch(self.y) / targets.scale, *SIGMA_RANGE)
+
+    @np.errstate(all="ignore")
+    def scaled_slopes(self, inputs: Encoding, targets: Encoding) -> Array:
+        """``[row, output, feature]``. They are unknown at any gap, and by a feature with ends."""
+        assert self.gradients is not None
+        x, plain = self.x[:, inputs.source], np.isinf(inputs.features["lower"])
+        along = np.where(plain & ~np.isnan(x), inputs.stretch(x) * inputs.scale, np.nan)
+        across = np.where(np.isnan(self.y), np.nan, targets.stretch(self.y) * targets.scale)
+        return self.gradients[:, :, inputs.source] / across[:, :, None] * along[:, None]
 
     def with_values(self, x: Array, y: Array) -> Dataset:
         """For the same rows with more gaps."""
@@ -165,6 +181,7 @@ def read_dataset(
     groups: Any = None,
     missing: Any = None,
     sigma: Any = None,
+    gradients: Any = None,
     classify: bool = False,
     like: Any = None,
     keep_ids: bool = False,
@@ -174,6 +191,7 @@ def read_dataset(
     A DataFrame's repeating ids become groups, unless ``keep_ids`` or there are ``groups``."""
     x_subject, y_subject = subjects
     free_text: list[str] = []
+    given_names = column_names(X)
     keep_ids = keep_ids or (groups is not None and like is None)  # a model has chosen its inputs
     ids = find_ids(X) if is_pandas(X) and X.ndim == 2 and not keep_ids else None
     if ids and like is not None:
@@ -216,6 +234,10 @@ def read_dataset(
     )
     if not data.weight.any():
         raise InputError(y_subject, " has nothing but gaps")
+    if gradients is not None:
+        data = replace(
+            data, gradients=read_gradients(gradients, len(x), inputs, outputs, given_names)
+        )
     # A gap needs no sigma, and only now are the codes gaps.
     return data if sigma is None else replace(data, sigma=_cell_sigma(sigma, data.y, outputs))
 

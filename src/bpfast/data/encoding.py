@@ -241,13 +241,7 @@ def parse_transforms(given: Any, columns: Columns, option: Option) -> Encoding:
         return Encoding.identity(count)
     if isinstance(given, Mapping):
         for key, transform in given.items():
-            if names and key in names:
-                chosen[names.index(key)] = transform
-            elif isinstance(key, int | np.integer) and -count <= key < count:
-                chosen[key] = transform
-            else:
-                known = list(names) if names else f"0 to {count - 1}"
-                raise InputError(option, f" names column {key!r}, but the columns are {known}")
+            chosen[columns.place(key, option)] = transform
     elif isinstance(given, Sequence | np.ndarray) and not isinstance(given, str):
         chosen = list(given)
         if len(chosen) != count:

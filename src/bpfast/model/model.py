@@ -29,6 +29,7 @@ from bpfast.utils.arrays import Array
 from bpfast.utils.checks import one_of, real_number, word_or_range
 from bpfast.utils.errors import InputError, Option
 from bpfast.utils.limits import MAX_ROWS, require_room
+from bpfast.utils.text import counted
 
 if TYPE_CHECKING:
     from bpfast.utils.files import FilePath
@@ -229,7 +230,7 @@ class Model:
         x, lone = self._rows(X)
         mean, classes = self.transformed_mean(x, backend, n_jobs), self.outputs.classes
         if classes is None:
-            return self._shaped(self._in_original_units(mean), lone)
+            return self._shaped(self.in_original_units(mean), lone)
         return classes[self._shaped(mean, lone).argmax(axis=-1)]
 
     def predict_proba(self, X: Any, *, backend: str = "auto", n_jobs: int | None = None) -> Array:
@@ -540,6 +541,17 @@ class Model:
         listed = ", ".join(f"{count} x {kind}" for kind, count in kinds.items())
         return f"the mean of {len(self.committee)} nets ({listed}), {self.n_weights:,} weights"
 
+    def describe_cost(self) -> str:
+        """:meta private:"""
+        units = sum(sum(member.net.shape.sizes[1:-1]) for member in self.committee)
+        encodings = *distinct_encodings(self.committee)[0][:1], self.target_encoding
+        transforms = sum(bool(kind) for each in encodings for kind in each.transforms)
+        return (
+            f"one call costs {counted(self.n_weights, 'multiply-add')} and "
+            + counted(units, "activation")
+            + f", with {counted(transforms, 'transform')}" * bool(transforms)
+        )
+
     def _checked_rows(self, X: Any) -> tuple[Array, bool]:
         x, lone = self.inputs.read(X, X_TABLE)
         self.inputs.require_known_gaps(x, X_TABLE, None if lone else row_labels(X))
@@ -595,7 +607,11 @@ class Model:
     def _floored(self, mean: Array) -> Array:
         return self.outputs.floored(self.target_encoding.untransformed(mean))
 
-    def _in_original_units(self, mean: Array) -> Array:
+    def in_original_units(self, mean: Array) -> Array:
+        """From ``transformed_mean``.
+
+        :meta private:
+        """
         values = self._floored(mean)
         return values / self.outputs.totals(values) if self.outputs.fractions else values
 

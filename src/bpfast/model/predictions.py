@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bpfast.data.dataset import Dataset
+from bpfast.data.encoding import Encoding
 from bpfast.model.model import Model
 from bpfast.model.scores import AnyScores, ClassScores, Scores
 from bpfast.utils.arrays import Array
@@ -68,6 +69,13 @@ class Predictions(NamedTuple):
         if data.outputs.classes is not None:
             return ClassScores.of(kind, data.y, self.outputs, data.weight, data.outputs.classes)
         return Scores.of(kind, data.y, self.outputs, data.weight, data.numbers)
+
+    def scaled_errors(self, targets: Encoding) -> Array:
+        """Each target's RMSE on the nets' own scale, or zero if it has no value here."""
+        squares = np.ma.masked_invalid(
+            (targets.encode(self.outputs) - targets.encode(self.data.y)) ** 2
+        )
+        return np.sqrt(np.ma.filled(np.ma.average(squares, axis=0, weights=self.data.weight), 0))
 
     @property
     def can_calibrate(self) -> bool:

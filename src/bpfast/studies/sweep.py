@@ -101,7 +101,7 @@ def sweep(
     with closing(Progress(unvaried.progress)) as progress:
         progress.total = len(settings) * plan.count
         for values, each in zip(settings, checked, strict=True):
-            reread = {"sample_weight", "sigma", "missing", "loss"} & set(values)
+            reread = {"sample_weight", "sigma", "gradients", "missing", "loss"} & set(values)
             screening = each if "loss" in values else unvaried
             own = screened(each.read(X, Y), screening) if reread else data
             quiet = each.replace(progress=False, split=plan.split.kind)

@@ -20,18 +20,33 @@ from bpfast.training.auto.rehearsal import Rehearsal
 from bpfast.training.job import Job, Selection
 
 
+def model_of(job: Job, selection: Selection) -> Model:
+    data = job.data.data
+    return Model(tuple(job.members(selection)), data.inputs, data.outputs, job.data.target_encoding)
+
+
+def validation_of(
+    model: Model, job: Job, selection: Selection, fitted: Dataset
+) -> Predictions | None:
+    """For the rows that were held out, or else out of fold."""
+    if job.data.held is not None:
+        return Predictions.of(model, job.data.held, job.options.local_jobs)
+    if (outputs := selection.out_of_fold) is None:
+        return None
+    grouped = replace(fitted, group=selection.split.units) if selection.split else fitted
+    known, targets = ~np.isnan(outputs[:, 0]), model.target_encoding
+    predicted = model.in_original_units(outputs[known] * targets.scale + targets.offset)
+    return Predictions(grouped.take(known), predicted)
+
+
 def assess(
     model: Model, job: Job, selection: Selection, fitted: Dataset
 ) -> tuple[Model, dict[str, AnyScores], dict[str, Predictions]]:
     """The model with its domain, its intervals and a record of its fit; scores; rows to plot."""
     data, options, threads = job.data, job.options, job.options.local_jobs
     kinds = {"training": Predictions.of(model, fitted, threads)}
-    if data.held is not None:
-        kinds["validation"] = Predictions.of(model, data.held, threads)
-    elif (outputs := selection.out_of_fold) is not None:
-        grouped = replace(fitted, group=selection.split.units) if selection.split else fitted
-        known = ~np.isnan(outputs[:, 0])
-        kinds["validation"] = Predictions(grouped, data.target_encoding.decode(outputs)).take(known)
+    if validation := validation_of(model, job, selection, fitted):
+        kinds["validation"] = validation
     scores = {kind: rows.scores(kind) for kind, rows in kinds.items()}
     provenance = {
         "options": options.summary(),

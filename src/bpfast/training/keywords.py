@@ -4,7 +4,7 @@ The signatures and docstrings of all entry points, the estimators' parameters, t
 and the reference are made from these declarations. NumPy is not imported, so ``--help`` is quick.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
 from functools import partial
 from typing import Annotated, Any, Literal, NamedTuple, TypedDict, get_args, get_origin
@@ -80,6 +80,29 @@ def _switch(option: Option, value: Any) -> bool:
     if apparent_shape(value) or value not in (True, False):
         raise InputError(option, f" must be True or False, not {value!r}")
     return bool(value)
+
+
+def _by_target(option: Option, value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: real_number(option, each) for key, each in value.items()}
+    if is_sequence(value):
+        return [real_number(option, each) for each in value]
+    return real_number(option, value)
+
+
+def _signs(option: Option, value: Any) -> dict[Any, int]:
+    if not isinstance(value, Mapping):
+        raise InputError(option, f" must give +1 or -1 for each input that it names, not {value!r}")
+    for key, sign in value.items():
+        if apparent_shape(sign) or isinstance(sign, bool) or sign not in (1, -1, 0):
+            raise InputError(option, f" must be +1 (rising) or -1 for {key!r}, not {sign!r}")
+    return {key: int(sign) for key, sign in value.items()}
+
+
+def _targets(option: Option, value: Any) -> list[Any]:
+    if not (is_sequence(value) or len(apparent_shape(value)) == 1):
+        raise InputError(option, f" must list the targets that are fractions, not {value!r}")
+    return list(value)
 
 
 _count = partial(whole_number, least=1)
@@ -176,7 +199,21 @@ class TableOptions(NetOptions, total=False):
 
     max_weights: Annotated[int | Auto, Keyword(
         "auto", "A cap on the weights of the whole model, under the method auto. The default is "
-        "50,000.", "N", _count, ("auto",))]
+        "50,000. A small model may be distilled from a larger one.", "N", _count, ("auto",))]
+    atol: Annotated[Any, Keyword(
+        None, "The absolute part of a tolerance, for all targets or for each by name. The call "
+        "returns the smallest model whose error on every validation row is at most atol + rtol "
+        "times the size of the target.", "E|COL=E,...", _by_target, ("auto",))]
+    rtol: Annotated[Any, Keyword(
+        None, "The relative part of that tolerance, such as 0.001 for 0.1%.",
+        "R|COL=R,...", _by_target, ("auto",))]
+    monotone: Annotated[Any, Keyword(
+        None, "Inputs with which the targets must never fall (+1) or never rise (-1) within the "
+        "training ranges. A pair of an input and a target speaks of that target alone.",
+        "COL[:TARGET]=+1|-1,...", _signs, ("auto",))]
+    sum_to_one: Annotated[Any, Keyword(
+        None, "Targets that are fractions of a whole. Their predictions are positive and add up to "
+        "one.", "COL,COL,...", _targets)]
     x_transform: Annotated[Any, Keyword(
         "auto", "A transform, log or asinh, that is applied before scaling and is part of the "
         "model: one for all numeric inputs, one for each column by name or number, or none. The "
@@ -206,6 +243,9 @@ class TrainingOptions(TableOptions, RunOptions, total=False):
     sigma: Annotated[Any, Keyword(
         None, "The known standard errors of the targets, in their units: a number, one for each "
         "row, or one for each cell. They weigh the cells, and tell the intervals the noise.")]
+    gradients: Annotated[Any, Keyword(
+        None, "The derivatives of the targets by the inputs, in their units, to train on as well: "
+        "of shape (rows, inputs), or (rows, outputs, inputs). NaN is one that is unknown.")]
     groups: Annotated[Any, Keyword(
         None, "A label for each row. Rows with the same label are held out together.")]
 

@@ -18,6 +18,8 @@ from bpfast.utils.errors import InputError, Option, joined
 F = TypeVar("F", bound=Callable[..., Any])
 
 TRANSFORM_OPTIONS = ("x_transform", "y_transform")
+READ_WITH_ROWS = ("sample_weight", "groups", "missing", "sigma", "gradients")
+REQUIREMENTS = ("atol", "rtol", "monotone")  # they may replace the committee by one net
 NONE_IS_A_VALUE = ("scale", *TRANSFORM_OPTIONS)
 KEEP_AUTO = (
     "method",
@@ -65,7 +67,7 @@ class Options(SimpleNamespace):
         """The command passes a table that is checked already, as ``X``."""
         if isinstance(X, Dataset):
             return X
-        rows = {key: getattr(self, key) for key in ("sample_weight", "groups", "missing", "sigma")}
+        rows = {key: getattr(self, key) for key in READ_WITH_ROWS}
         classify = self.output == "softmax"
         return read_dataset(X, Y, classify=classify, like=self.model, keep_ids=keep_ids, **rows)
 
@@ -119,6 +121,15 @@ def _require_effect(options: Options) -> None:
             raise InputError(Option(name), " has no effect under ", chosen, ": it needs ", needed)
     if options.max_weights is not None and options.model:
         raise kept_from_model("max_weights")
+    for name in (name for name in REQUIREMENTS if getattr(options, name) is not None):
+        if options.model:
+            raise InputError(Option(name), " needs a new fit, so leave ", Option("init"), " out")
+        if options.committee is not None:
+            raise InputError(
+                Option(name), " chooses the nets, so leave ", Option("committee"), " out"
+            )
+        if options.output not in (None, "linear", "softmax"):
+            raise InputError(Option(name), " needs ", Option("output", "linear"))
     if options.patience is not None and options.validation is None:
         raise InputError(Option("patience"), " has no effect without ", Option("validation"))
     if options.direct_links and options.hidden == ():
@@ -141,10 +152,10 @@ def require_fit_for_classes(options: Options) -> None:
     if options.method == "lm":
         others = joined(" or ", (Option("method", method) for method in ("lbfgs", "auto")))
         raise InputError(Option("method", "lm"), " fits squared errors, not classes: use ", others)
-    for name in ["y_transform"] * (
-        not is_auto(options.y_transform) and options.y_transform is not None
-    ) + ["target_noise"] * bool(options.target_noise):
-        raise InputError(Option(name), " has no effect on class labels")
+    for name in ("y_transform", "target_noise", "sum_to_one", "atol", "rtol"):
+        value = getattr(options, name)
+        if not (value is None or is_auto(value) or (name, value) == ("target_noise", 0)):
+            raise InputError(Option(name), " has no effect on class labels")
 
 
 def with_keywords(names: Iterable[str], **defaults: Any) -> Callable[[F], F]:

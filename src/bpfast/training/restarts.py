@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,14 +15,18 @@ from bpfast.data.dataset import Dataset
 from bpfast.data.splits import Split
 from bpfast.kernels import load_kernel
 from bpfast.training.auto.policy import train_auto
-from bpfast.training.job import Job
+from bpfast.training.job import Job, Selection
 from bpfast.training.keywords import TrainingOptions
 from bpfast.training.named import train_named
 from bpfast.training.options import Options, parse_options, with_keywords
+from bpfast.training.pilot.pilot import Pilot
 from bpfast.training.pilot.survey import survey
 from bpfast.training.remote import make_scheduler
 from bpfast.training.result import Fit
-from bpfast.training.training_set import training_set
+from bpfast.training.surrogate.finish import Requirements
+from bpfast.training.surrogate.fractions import with_fractions
+from bpfast.training.surrogate.policy import fit_to_requirements
+from bpfast.training.training_set import TrainingSet, training_set
 from bpfast.utils.errors import InputError, Option
 
 if TYPE_CHECKING:
@@ -99,13 +105,20 @@ def briefly(options: Options, split: Split) -> Options:
 def train(data: Dataset, options: Options, began: float | None = None) -> Fit:
     """``began`` is when the clock of ``max_time`` started, if not now."""
     began = began or time.monotonic()
-    found = survey(data, options, began)
+    data = with_fractions(data, options.sum_to_one)
+    wanted = Requirements.of(options, data)
+    found = survey(data, options, began, wanted.tolerance)
     rows = replace(training_set(found.data, options, found.transforms), emphasis=found.emphasis)
+    fit = fit_to_requirements(partial(_searched, rows, found.pilot), options, wanted, began)
+    fit.seconds = time.monotonic() - began
+    return fit
+
+
+@contextmanager
+def _searched(
+    rows: TrainingSet, pilot: Pilot | None, options: Options, began: float
+) -> Iterator[tuple[Job, Selection]]:
     deadline = None if options.max_time is None else began + options.max_time
     with make_scheduler(options, deadline) as scheduler:
         job = Job(options, rows, load_kernel(options.backend), scheduler)
-        fit = Fit(
-            job, train_auto(job, found.pilot) if options.method == "auto" else train_named(job)
-        )
-    fit.seconds = time.monotonic() - began
-    return fit
+        yield job, train_auto(job, pilot) if options.method == "auto" else train_named(job)

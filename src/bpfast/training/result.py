@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -14,8 +15,9 @@ from bpfast.kernels.contract import Status
 from bpfast.model.member import output_shares
 from bpfast.model.model import Model
 from bpfast.model.scores import AnyScores, Scores
-from bpfast.training.assessment import assess
+from bpfast.training.assessment import assess, model_of, validation_of
 from bpfast.training.job import Job, Selection
+from bpfast.training.surrogate.tolerance import Tolerance, ToleranceCheck
 from bpfast.utils.arrays import Array
 from bpfast.utils.errors import Message, Option
 from bpfast.utils.files import FilePath
@@ -42,7 +44,8 @@ class Fit:
     best : Model
         The best single start, or that of each output if they have nets of their own.
     committee : list of int
-        The numbers of the starts in ``model``, the best first.
+        The numbers of the starts in ``model``, the best first. If ``model`` is a distilled net,
+        they are those of its teacher.
     losses : array
         Each start's mean squared error on the scaled training targets, or its cross-entropy,
         without penalty or noise. It is infinite if it is not a number or the start was not run.
@@ -51,6 +54,9 @@ class Fit:
     scores : dict
         The model's errors in original units, under "training" and, if there were such rows,
         "validation".
+    tolerance : ToleranceCheck or None
+        Under ``atol`` or ``rtol``: whether the tolerance is met, and else by how much it is missed
+        and where.
     wild_values : list
         A message for each column that has outliers or codes for "no reading".
     other_scores : Scores or None
@@ -65,9 +71,12 @@ class Fit:
     (['training', 'validation'], 20)
     """
 
-    def __init__(self, job: Job, selection: Selection) -> None:
+    def __init__(
+        self, job: Job, selection: Selection, model: Model | None = None, notes: Sequence[str] = ()
+    ) -> None:
         data, log = job.data, job.log
-        self._log, self._notes = log, data.data.notes()
+        self._log, self._notes = log, [*notes, *data.data.notes()]
+        self._finished = bool(notes)
         self.committee, self.ranked_by = selection.committee, selection.ranked_by
         self.losses, self.epochs = log.losses, log.epochs
         self.status = STATUS_NAMES[log.records["status"]]
@@ -78,9 +87,12 @@ class Fit:
             self._notes.append(f"validation rows: {self.split.describe()}")
 
         data.forget_packed()  # to make room for the rows below
-        fitted, members = data.fitted(), job.members(selection)
-        model = Model(tuple(members), fitted.inputs, fitted.outputs, data.target_encoding)
+        fitted, model = data.fitted(), model or model_of(job, selection)
         self.model, self.scores, self.plotted_rows = assess(model, job, selection, fitted)
+        self.tolerance: ToleranceCheck | None = None
+        tolerance, members = Tolerance.of(job.options, model.outputs), model.committee
+        if tolerance and (held := validation_of(model, job, selection, fitted)):
+            self.tolerance = ToleranceCheck.of(tolerance, held)
         self._used_rows = np.concatenate(
             [rows.fingerprints() for rows in (fitted, data.held) if rows]
         )
@@ -116,9 +128,9 @@ class Fit:
         """The same as ``fit.model.save``."""
         self.model.save(path)
 
-    def export(self, path: FilePath, *, force: bool = False) -> None:
+    def export(self, path: FilePath, *, dtype: Any = None, force: bool = False) -> None:
         """The same as ``fit.model.export``."""
-        self.model.export(path, force=force)
+        self.model.export(path, dtype=dtype, force=force)
 
     def start(self, k: int) -> Model:
         """Give one start as a model of its own.
@@ -240,10 +252,13 @@ class Fit:
             f"bpfast: {len(self.losses):,} starts in {self.seconds:.3g} s on {self.backend} "
             f"({ends})",
             f"model: {self.model.describe()}"
-            + f", {effective[0]:.1f} effective" * bool(len(effective) == 1 and effective[0]),
+            + f", {effective[0]:.1f} effective"
+            * bool(len(effective) == 1 and effective[0] and not self._finished),
+            self.model.describe_cost(),
             f"trained by {' and '.join(methods)}, chosen by {self.ranked_by}",
             *self._notes,
             *self._scales(),
+            *[str(self.tolerance)] * bool(self.tolerance and self.tolerance.met),
         ]
 
     def _scales(self) -> list[str]:
@@ -287,6 +302,8 @@ class Fit:
                 for output, name in enumerate(self.target_names)
                 if held.r2[output] < CLEAR_GAIN
             ]
+        if self.tolerance and not self.tolerance.met:
+            doubts.append(self.tolerance.message())
         return doubts + self.split_doubts() + self.wild_values
 
     def split_doubts(self) -> list[Message]:

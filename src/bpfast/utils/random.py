@@ -16,6 +16,7 @@ class Purpose(IntEnum):
     pilot = 5
     domain = 6
     rehearsal = 7
+    distillation = 8
 
 
 def generator(seed: int, purpose: Purpose, key: int = 0) -> np.random.Generator:

@@ -62,3 +62,17 @@ def thorough_process(rows: Sample, start: Process, restarts: int = 0, stop: Stop
         starts.append(replace(smooth, frequencies=frequencies * scatter, noise=1e-4))
     fits = (each.fitted(rows, STEPS + 12 * (each.mixing is not None), stop) for each in starts)
     return max(fits, key=lambda process: process.evidence)
+
+
+def process_with_slopes(rows: Sample, start: Process, stop: Stop) -> Process:
+    """From one of the values alone, and from the sizes of the slopes: on few rows the values can
+    miss an input altogether."""
+    assert rows.slopes is not None
+    known = ~np.isnan(rows.slopes)
+    sizes = np.sqrt((np.where(known, rows.slopes, 0) ** 2).sum(axis=0) / known.sum(axis=0).clip(1))
+    sizes = np.where(known.any(axis=0), sizes, start.frequencies + 0.05)
+    mixing, noise = np.full(len(sizes), 0.5), max(start.noise / 100, 1e-6)
+    guesses = [np.sqrt(sizes) / 2, np.maximum(start.frequencies, 0.1) * (sizes > 0)]
+    starts = [Process(each, mixing, noise=noise, slope_noise=noise) for each in guesses]
+    brief = [each.fitted(rows, STEPS // 4, stop) for each in starts]
+    return max(brief, key=lambda process: process.evidence).fitted(rows, STEPS + 6, stop)

@@ -42,11 +42,11 @@ class Pilot:
         order: Array,
         named: list[Encoding | None],
         effort: Effort,
-        insist: bool = False,
+        insist: Array | bool = False,
     ) -> Pilot:
         """``data`` has its ranges, and ``order`` lists the rows to prefer. Transforms that are not
         ``named`` are chosen by the evidence, which counts how far they stretch the target. With
-        ``insist``, every target gets the transform that may suit it."""
+        ``insist``, for all targets or for each, a target gets the transform that may suit it."""
         known = [order[~np.isnan(column[order])][:MAX_SCORED_ROWS] for column in data.y.T]
         places = [own[: effort.rows] for own in known]
         seen = data.take(np.unique(np.concatenate(places)))
@@ -77,7 +77,8 @@ class Pilot:
         def best_y(x: int, output: int) -> int:
             untouched, other = results[x, 0, output], results.get((x, 1, output))
             rows = len(places[output])
-            return int(bool(other and (insist or other.beats(untouched, margin(output), rows))))
+            insisted = np.broadcast_to(insist, len(places))[output]
+            return int(bool(other and (insisted or other.beats(untouched, margin(output), rows))))
 
         def likelihood(x: int) -> float:
             own = (

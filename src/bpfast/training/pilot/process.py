@@ -8,6 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bpfast.training.pilot.covariances import (
+    Covariance,
+    linear_kernel,
+    matern,
+    product,
+    product_with_slopes,
+)
 from bpfast.utils.arrays import Array, row_chunks
 
 JITTER = 1e-14  # times the root of the rows: what rounding does to the covariance's eigenvalues
@@ -18,9 +25,32 @@ class Sample(NamedTuple):
     x: Array
     y: Array  # one target
     weight: Array  # the inverse of each row's relative noise variance
+    slopes: Array | None = None  # of y by x, with NaN where unknown
 
-    def take(self, chosen: Array) -> Sample:
-        return Sample(self.x[chosen], self.y[chosen], self.weight[chosen])
+    def take(self, chosen: Array | slice) -> Sample:
+        return Sample(*(None if part is None else part[chosen] for part in self))  # type: ignore[arg-type]
+
+    @property
+    def slope_cells(self) -> tuple[Array, Array]:
+        """The column and the row of each known slope."""
+        known = np.zeros((0, 0), bool) if self.slopes is None else ~np.isnan(self.slopes.T)
+        return np.nonzero(known)  # type: ignore[return-value]
+
+    @property
+    def observations(self) -> Array:
+        """The targets, and then the known slopes."""
+        return self.y if self.slopes is None else np.append(self.y, self.slopes.T[self.slope_cells])
+
+    def weights(self, of_slopes: float = 1.0) -> Array:
+        """Of the observations."""
+        return np.append(self.weight, of_slopes * self.weight[self.slope_cells[1]])
+
+    def lines(self) -> Array:
+        """What a linear model's terms, the intercept last, are for each observation."""
+        inputs = self.x.shape[1]
+        values = np.column_stack([self.x / np.sqrt(inputs), np.ones(len(self.x))])
+        slopes = np.arange(inputs + 1) == self.slope_cells[0][:, None]
+        return np.vstack([values, slopes / np.sqrt(inputs)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +60,7 @@ class Process:
     Without ``mixing`` the kernel is Matérn's 5/2, which suits rough functions and is cheap for any
     number of inputs. With it, the kernel is the product over the inputs of ``1 - mixing + mixing *
     exp(-(frequency * distance)**2 / 2)``. That is smooth, and it learns when inputs act apart.
+    Only that one can take a sample with slopes, for which it needs a ``slope_noise``.
     """
 
     frequencies: Array  # one over each input's length scale
@@ -38,6 +69,7 @@ class Process:
     noise: float = 0.02
     evidence: float = -np.inf  # the log likelihood with the prior, less that of pure noise
     noise_share: float = 1.0  # of the variance of the targets that it was fitted to
+    slope_noise: float | None = None
 
     @classmethod
     def first(cls, inputs: int, smooth: bool, detail: float = 1.0, noise: float = 0.02) -> Process:
@@ -45,14 +77,16 @@ class Process:
         return cls(np.full(inputs, detail / np.sqrt(inputs)), mixing, noise=noise)
 
     def covariance(self, a: Array, b: Array) -> Array:
-        return self._kernel(a, b)[0] + self.linear * _linear_kernel(a, b)
+        return self._kernel(a, b)[0] + self.linear * linear_kernel(a, b)
 
     def nugget(self, rows: Sample) -> Array:
-        return self.noise / rows.weight + JITTER * (1 + self.linear) * np.sqrt(len(rows.y))
+        weights = rows.weights(self.noise / (self.slope_noise or 1))
+        return self.noise / weights + JITTER * (1 + self.linear) * np.sqrt(len(weights))
 
     def whitener(self, rows: Sample) -> Array:
         """The inverse of the covariance's Cholesky factor."""
-        return _inverse_factor(self.covariance(rows.x, rows.x) + np.diag(self.nugget(rows)))
+        (kernel, _), line = self._among(rows)
+        return _inverse_factor(kernel + line + np.diag(self.nugget(rows)))
 
     def left_out(self, rows: Sample) -> tuple[Array, Array]:
         """Each row's residual if the others predict it, and its variance in the kernel's unit."""
@@ -77,13 +111,15 @@ class Process:
         """Climbs the evidence by Rprop, which needs no line search and no scaling."""
         best, place = replace(self, evidence=-np.inf), self._coordinates()
         lengths, last = np.full(len(place), 0.3), np.zeros(len(place))
-        longest = np.append(np.ones(len(place) - 1), 2.5)  # the noise has 30 e-folds to cross
+        noises = slice(-len(self._noises), None)
+        longest = np.ones(len(place))
+        longest[noises] = 2.5  # they have 30 e-folds to cross
         for _ in range(steps):
             trial = self._at(place)
             try:
                 evidence, slope, variance = trial._evidence(rows)
             except np.linalg.LinAlgError:  # too little noise for float64
-                place[-1] += 2
+                place[noises] += 2
                 continue
             if evidence > best.evidence:
                 best = replace(trial, evidence=evidence, noise_share=trial.noise * variance)
@@ -102,32 +138,41 @@ class Process:
     def active(self) -> Array:
         return np.flatnonzero(self.frequencies)
 
+    @property
+    def _noises(self) -> list[float]:
+        return [self.noise] if self.slope_noise is None else [self.slope_noise, self.noise]
+
     def _coordinates(self) -> Array:
         odds: Any = [] if self.mixing is None else 1 / (1 / self.mixing[self.active] - 1)
-        return np.log([*self.frequencies[self.active], *odds, self.linear, self.noise])
+        return np.log([*self.frequencies[self.active], *odds, self.linear, *self._noises])
 
     def _at(self, place: Array) -> Process:
         values, active, count = np.exp(place), self.active, len(self.active)
         frequencies, mixing = np.zeros((2, len(self.frequencies)))
         frequencies[active] = values[:count]
         if self.mixing is not None:
-            mixing[active] = 1 / (1 + 1 / values[count:-2])
-        return Process(frequencies, None if self.mixing is None else mixing, *values[-2:])
+            mixing[active] = 1 / (1 + 1 / values[count : 2 * count])
+        return Process(
+            frequencies,
+            None if self.mixing is None else mixing,
+            linear=values[-1 - len(self._noises)],
+            noise=values[-1],
+            slope_noise=self.slope_noise and values[-2],
+        )
 
     def _evidence(self, rows: Sample) -> tuple[float, Array, float]:
         """Also its slope by ``_coordinates``, and the kernel's best unit over y's variance."""
-        x, y, count = rows.x, rows.y, len(rows.y)
-        (kernel, slopes), line = self._kernel(x, x), self.linear * _linear_kernel(x, x)
+        y, weight = rows.observations, rows.weights()
+        count, ((kernel, slopes), line) = len(y), self._among(rows)
         root = _inverse_factor(kernel + line + np.diag(self.nugget(rows)))
         white = root @ y
         variance, pull = max(white @ white / count, 1e-300), root.T @ white
         by_entry = (np.outer(pull, pull / variance) - root.T @ root) / 2
-        slope = np.append(
-            slopes(by_entry),
-            [np.vdot(by_entry, line), self.noise * by_entry.diagonal() @ (1 / rows.weight)],
-        )
-        noise_alone = max(rows.weight @ y**2 / count, 1e-300)
-        evidence = np.log(root.diagonal() / np.sqrt(rows.weight)).sum()
+        on_values, on_slopes = map(np.sum, np.split(by_entry.diagonal() / weight, [len(rows.y)]))
+        by_noise = np.multiply(self._noises, [on_slopes, on_values][-len(self._noises) :])
+        slope = np.concatenate([slopes(by_entry), [np.vdot(by_entry, line)], by_noise])
+        noise_alone = max(weight @ y**2 / count, 1e-300)
+        evidence = np.log(root.diagonal() / np.sqrt(weight)).sum()
         prior, prior_slope = self._prior(count)
         unit = variance / noise_alone
         return evidence - count / 2 * np.log(unit) + prior, slope + prior_slope, unit
@@ -137,52 +182,26 @@ class Process:
         place, count = self._coordinates(), len(self.active)
         excess = np.zeros(len(place))
         excess[:count] = np.maximum(place[:count] + np.log(max(count, 1)) / 2, 0) / 1.5
-        excess[count:-2] = place[count:-2] / 3
+        odds = slice(count, -1 - len(self._noises))
+        excess[odds] = place[odds] / 3
         slope = -excess / np.where(np.arange(len(place)) < count, 1.5, 3)
         # Up to 4 nats, over the 13 e-folds from a noise that is as good as none.
         slope[-1] = -0.3 * max(0, 1 - rows / FEW_ROWS) * (place[-1] > -13)
         return -excess @ excess / 2 + slope[-1] * (place[-1] + 13), slope
 
-    def _kernel(self, a: Array, b: Array) -> tuple[Array, Callable[[Array], Array]]:
-        """The matrix, and what turns slopes by its entries into slopes by its coordinates."""
+    def _among(self, rows: Sample) -> tuple[Covariance, Array]:
+        """The kernel and the linear model's covariance, among the observations."""
+        if rows.slopes is None:
+            return self._kernel(rows.x, rows.x), self.linear * linear_kernel(rows.x, rows.x)
+        assert self.mixing is not None
+        lines, known = rows.lines(), ~np.isnan(rows.slopes)
+        kernel = product_with_slopes(rows.x, self.frequencies, self.mixing, known)
+        return kernel, self.linear * (lines @ lines.T)
+
+    def _kernel(self, a: Array, b: Array) -> Covariance:
         active = self.active
         a, b = a[:, active] * self.frequencies[active], b[:, active] * self.frequencies[active]
-        return _matern(a, b) if self.mixing is None else _product(a, b, self.mixing[active])
-
-
-def _linear_kernel(a: Array, b: Array) -> Array:
-    return a @ b.T / a.shape[1] + 1
-
-
-def _matern(a: Array, b: Array) -> tuple[Array, Callable[[Array], Array]]:
-    squares = np.maximum((a * a).sum(axis=1)[:, None] + (b * b).sum(axis=1) - 2 * a @ b.T, 0)
-    distance = np.sqrt(5 * squares)
-    decay = np.exp(-np.minimum(distance, 300))  # past that, products would be slow subnormals
-    body = (1 + distance) * decay
-
-    def slopes(by_entry: Array) -> Array:
-        pulls = by_entry * body
-        return -10 / 3 * (pulls.sum(axis=1) @ (a * a) - np.einsum("rc,rc->c", a, pulls @ a))
-
-    return body + 5 / 3 * squares * decay, slopes
-
-
-def _product(a: Array, b: Array, mixing: Array) -> tuple[Array, Callable[[Array], Array]]:
-    kernel, parts = np.ones((len(a), len(b))), []
-    for left, right, share in zip(a.T, b.T, mixing, strict=True):
-        squares = np.subtract.outer(left, right) ** 2
-        bump = share * np.exp(-0.5 * np.minimum(squares, 600))
-        factor = bump + (1 - share)
-        kernel *= factor
-        parts.append((squares, np.divide(bump, factor, out=bump)))
-
-    def slopes(by_entry: Array) -> Array:
-        pulls = by_entry * kernel
-        by_frequency = [-np.vdot(pulls * part, squares) for squares, part in parts]
-        by_odds = np.array([np.vdot(pulls, part) for _, part in parts]) - mixing * pulls.sum()
-        return np.append(by_frequency, by_odds)
-
-    return kernel, slopes
+        return matern(a, b) if self.mixing is None else product(a, b, self.mixing[active])
 
 
 def _inverse_factor(covariance: Array) -> Array:

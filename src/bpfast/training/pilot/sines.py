@@ -29,6 +29,7 @@ class SineLayer:
     amplitudes: Array  # each unit's, a priori
     linear: float  # the prior variance of the linear part
     noise: float
+    slope_weight: float  # of a slope's squared error beside a value's
 
     @classmethod
     def of(
@@ -37,35 +38,39 @@ class SineLayer:
         """Keeps the frequencies that the rows lean on most (their ridge leverage), reweighted so
         that the kernel stays the same in the mean."""
         frequencies, mass = _spectrum(process, POOL * units, random)
-        root, angles = process.whitener(rows), rows.x @ frequencies.T
-        leverage = mass * sum(((root @ wave(angles)) ** 2).sum(axis=0) for wave in (np.cos, np.sin))
+        root, nugget = process.whitener(rows), process.nugget(rows)
+        leverage = mass * sum(
+            ((root @ wave) ** 2).sum(axis=0) for wave in _waves(frequencies, rows)
+        )
         chance = leverage + 1e-300
         for _ in range(10):  # what the certain ones cannot use goes to the others
             chance = np.minimum(chance * units / chance.sum(), 1)
         kept = np.diff(np.floor(np.cumsum(chance) + 0.5), prepend=0) > 0
         amplitudes = np.sqrt(mass[kept] / chance[kept])
-        return cls(frequencies[kept], amplitudes, process.linear, float(process.nugget(rows).min()))
+        noise = float(nugget[: len(rows.y)].min())
+        slope_weight = noise / nugget[len(rows.y) :].min(initial=np.inf)
+        return cls(frequencies[kept], amplitudes, process.linear, noise, slope_weight)
 
-    def _basis(self, x: Array) -> Array:
-        angles, line = x @ self.frequencies.T, np.sqrt(self.linear)
-        waves = [wave(angles) * self.amplitudes for wave in (np.sin, np.cos)]
-        return np.hstack([*waves, x * (line / np.sqrt(x.shape[1])), np.full((len(x), 1), line)])
+    def _weighted(self, rows: Sample) -> Array:
+        """A row for each observation: the basis, and then what was observed."""
+        waves = [wave * self.amplitudes for wave in _waves(self.frequencies, rows)]
+        block = np.column_stack([*waves, rows.lines() * np.sqrt(self.linear), rows.observations])
+        block *= np.sqrt(rows.weights(self.slope_weight))[:, None]
+        return block
 
     def solve(self, parts: Iterator[Sample], stop: Stop) -> Net:
         """Ridge regression, with the decay that has the most evidence. If told to stop, it makes
         do with the parts that it has seen."""
         rows = next(parts)
-        count, root = len(rows.y), np.sqrt(rows.weight)
-        if count <= MAX_SVD_ROWS:
-            y = rows.y * root
-            left, singular, right = np.linalg.svd(self._basis(rows.x) * root[:, None], False)
+        if (count := len(rows.observations)) <= MAX_SVD_ROWS:
+            block = self._weighted(rows)
+            y, (left, singular, right) = block[:, -1], np.linalg.svd(block[:, :-1], False)
             spectrum, along, axes, floor = singular**2, left.T @ y, right.T, 1e-28
             rest = np.sum((y - left @ along) ** 2) * (count > len(singular))
         else:
             count, products = 0, np.zeros(())
             for part in chain([rows], takewhile(lambda _: not stop(), parts)):
-                block = np.column_stack([self._basis(part.x), part.y])
-                block *= np.sqrt(part.weight)[:, None]
+                block = self._weighted(part)
                 count, products = count + len(block), products + block.T @ block
             gram, pull, total = products[:-1, :-1], products[:-1, -1], products[-1, -1]
             spectrum, axes = np.linalg.eigh(gram)
@@ -101,6 +106,13 @@ class SineLayer:
             shape,
             np.concatenate([hidden.ravel(), np.hypot(sine, cosine), [solution[-1] * line], links]),
         )
+
+
+def _waves(frequencies: Array, rows: Sample) -> tuple[Array, Array]:
+    """What a sine and a cosine of each frequency are for each observation."""
+    angles, (columns, at) = rows.x @ frequencies.T, rows.slope_cells
+    sine, cosine, along = np.sin(angles), np.cos(angles), frequencies.T[columns]
+    return np.vstack([sine, cosine[at] * along]), np.vstack([cosine, -sine[at] * along])
 
 
 def _spectrum(process: Process, count: int, random: np.random.Generator) -> tuple[Array, Array]:

@@ -16,6 +16,7 @@ from bpfast.training.pilot.effort import PILOT_ROWS, pilot_effort
 from bpfast.training.pilot.pilot import Pilot
 from bpfast.training.pilot.screening import complete_rows, without_input_codes, without_wild_targets
 from bpfast.training.pilot.transforms import evident_transforms, floors
+from bpfast.training.surrogate.tolerance import Tolerance
 from bpfast.training.training_set import named_transforms, require_domain
 from bpfast.utils.arrays import Array
 from bpfast.utils.checks import is_auto
@@ -43,7 +44,9 @@ def screened(data: Dataset, options: Options) -> Dataset:
     return replace(found, outputs=replace(found.outputs, floor=data.outputs.floor))
 
 
-def survey(data: Dataset, options: Options, began: float) -> Survey:
+def survey(
+    data: Dataset, options: Options, began: float, tolerance: Tolerance | None = None
+) -> Survey:
     choosing = options.method == "auto" and not options.model
     screening = options.screens
     if not (choosing or screening):
@@ -64,13 +67,14 @@ def survey(data: Dataset, options: Options, began: float) -> Survey:
             named[0] = evident_transforms(data.x[order[:PILOT_ROWS]], data.with_own_ranges().inputs)
         return Survey(data, None, named if choosing else None)
 
+    relative = tolerance.is_relative(data.y[order]) if tolerance else False
     deadline = None if options.max_time is None else began + PILOT_TIME * options.max_time
     with pilot_effort(options, len(data.outputs), deadline) as effort:
 
         def fit(rows: Dataset, insist: bool = False) -> Pilot:
             require_domain(rows, "", [], named[1])
             # Every row has to be in a transform's domain, and not only the pilot's.
-            return Pilot.of(rows.with_own_ranges(), order, fixed, effort, insist)
+            return Pilot.of(rows.with_own_ranges(), order, fixed, effort, insist | relative)
 
         data, pilot, emphasis = (
             without_wild_targets(data, fit, effort, options.loss == "robust")
@@ -80,7 +84,7 @@ def survey(data: Dataset, options: Options, began: float) -> Survey:
     if not choosing:
         return Survey(data, emphasis=emphasis)
     if fixed[1] is None and options.output in (None, "linear"):
-        floor = floors(data.y[order], data.with_own_ranges().outputs)
+        floor = floors(data.y[order], data.with_own_ranges().outputs, pilot.targets)
         data = replace(data, outputs=replace(data.outputs, floor=floor))
     chosen = [pilot.inputs.unscaled(len(data.inputs)), pilot.targets.unscaled(len(data.outputs))]
     return Survey(data, pilot, chosen, emphasis)

@@ -15,14 +15,14 @@ NEAR_ZERO = 15  # times below the median: a column that reaches this low may wel
 
 
 def input_transforms(values: Array, columns: Columns, tail: float = LONG_TAIL) -> list[Encoding]:
-    """None; a logarithm for the long-tailed columns; and that for all positive ones, as power laws
-    need. Each is really asinh with a small unit, which refuses no zero and no negative value."""
+    """None; a logarithm for the long-tailed columns; and that for the positive ones too, as power
+    laws need, without and with those that come near zero. Each is really asinh with a small unit, which refuses no zero and no negative value."""
     long_tail, middle, unit = _shape(values, columns, tail)
     positive = (columns.low > 0) & (middle > 0)
-    unit = np.where(
-        positive, columns.low / np.where(columns.low * NEAR_ZERO > middle, 1000, 4), unit
-    )
-    return [_asinh(chosen, unit) for chosen in (False, long_tail, long_tail | positive)]
+    clear_of_zero = positive & (columns.low * NEAR_ZERO > middle)
+    unit = np.where(positive, columns.low / np.where(clear_of_zero, 1000, 4), unit)
+    choices = False, long_tail, long_tail | clear_of_zero, long_tail | positive
+    return [_asinh(chosen, unit) for chosen in choices]
 
 
 def evident_transforms(values: Array, columns: Columns) -> Encoding:
@@ -43,13 +43,14 @@ def long_tails(values: Array, columns: Columns) -> Array:
     return _shape(values, columns)[0]
 
 
-def floors(values: Array, columns: Columns) -> Array | None:
+def floors(values: Array, columns: Columns, transforms: Encoding) -> Array | None:
     """A quantity that is positive over decades stays positive, and one that rests on zero does not
-    fall below it."""
+    fall below it. A logarithm needs no floor, which would only cut off its true small values."""
     counts = (~np.isnan(values)).sum(axis=0)
     tenth = np.sort(values, axis=0)[(counts + 9) // 10 % len(values), np.arange(len(columns))]
     # A quantity that passes through zero has a tenth of its values within a tenth of its range.
     bounded = (columns.low >= 0) & (tenth < columns.high / 50) & (counts >= MIN_VALUES)
+    bounded[transforms.logged] = False
     return np.where(bounded, columns.low / 2, -np.inf) if bounded.any() else None
 
 

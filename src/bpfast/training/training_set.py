@@ -13,7 +13,7 @@ from bpfast.data.dataset import WEIGHTS, Dataset, read_dataset, require_targets
 from bpfast.data.encoding import Encoding, parse_transforms
 from bpfast.data.splits import Split
 from bpfast.kernels.activations import Activation
-from bpfast.kernels.contract import ColumnOffsets
+from bpfast.kernels.contract import ColumnOffsets, Residuals
 from bpfast.kernels.rows import Rows
 from bpfast.model.member import Member
 from bpfast.model.model import Model
@@ -30,6 +30,7 @@ from bpfast.utils.checks import is_auto
 from bpfast.utils.errors import InputError, Message, Option
 
 MAX_ROW_WEIGHT = 1e15  # and its reciprocal: sums of squares then stay within float32
+MAX_SLOPE = 1e6  # scaled; a steeper one is at a singularity, which no net follows
 NEGLIGIBLE_WEIGHT = 1e-20  # beside the heaviest row; a fold of such rows would sum to zero
 
 
@@ -60,6 +61,15 @@ class TrainingSet:
     def validation(self) -> Rows | None:
         held = self.held
         return None if held is None else self._encoded(held, np.ones(len(held), bool))
+
+    @cached_property
+    def residuals(self) -> Residuals | None:
+        """For prices; None without slopes."""
+        return None if self.data.gradients is None else self.train.residuals
+
+    @property
+    def slopes_per_value(self) -> float:
+        return self.residuals.per_row / len(self.served) - 1 if self.residuals else 0.0
 
     def seen_by(self, encoding: Encoding, served: tuple[int, ...]) -> TrainingSet:
         """The same rows, for nets with another encoding or other targets."""
@@ -110,7 +120,22 @@ class TrainingSet:
                     " and ",
                     WEIGHTS,
                 )
-        return rows
+        return rows if self.data.gradients is None else self._with_slopes(rows, data, chosen)
+
+    def _with_slopes(self, rows: Rows, data: Dataset, chosen: Array) -> Rows:
+        """Validation rows are judged by their values alone, as a user's new rows will be."""
+        if data is not self.data:
+            unknown = np.zeros((len(rows), len(self.served), len(self.encoding)))
+            return rows.with_slopes(unknown, unknown) if self.residuals else rows
+        slopes = data.take(chosen).scaled_slopes(self.encoding, self.target_encoding)[
+            :, self.served
+        ]
+        if not (known := abs(slopes) < MAX_SLOPE).any():
+            return rows
+        # An error then counts by its size beside the slopes, as a value's does beside the values.
+        sizes = (np.where(known, slopes, 0) ** 2).sum(axis=0) / known.sum(axis=0).clip(1)
+        weights = rows.cell_weights / np.maximum(sizes.sum(axis=1), 1)
+        return rows.with_slopes(slopes, weights[:, :, None] * known)
 
 
 def training_set(

@@ -9,6 +9,7 @@ import numpy as np
 from bpfast.data.encoding import Encoding
 from bpfast.kernels.activations import Activation
 from bpfast.kernels.contract import Method, Shape
+from bpfast.kernels.planning import system_order
 from bpfast.training.auto.budget import epoch_price, within
 from bpfast.training.auto.solved import Solved
 from bpfast.training.options import Options
@@ -201,7 +202,7 @@ class SearchSpace:
         most = MAX_EPOCHS[recipe.method] * stretch
         return within(
             recipe,
-            rows,
+            epoch_price(recipe, rows, self.data.residuals),
             allowance,
             most if self.options.epochs is None else min(most, self.options.epochs),
         )
@@ -256,12 +257,13 @@ class SearchSpace:
     def _can_afford(self, recipe: Recipe) -> bool:
         shape = recipe.shape
         steps = MIN_LM_STEPS if len(shape.sizes) > 2 else 8
-        order = min(shape.weights, len(self.data.train) * shape.sizes[-1])
-        return order <= MAX_LM_ORDER and steps * epoch_price(recipe, self.rows) <= self.allowance
+        order = system_order(shape, len(self.data.train), self.data.residuals)
+        price = epoch_price(recipe, self.rows, self.data.residuals)
+        return order <= MAX_LM_ORDER and steps * price <= self.allowance
 
     def _affordable(self, sizes: tuple[tuple[int, ...], ...]) -> list[tuple[int, ...]]:
         """More units than the rows could ever pin down only cost time."""
-        values = self.rows * len(self.data.served)
+        values = self.rows * len(self.data.served) * (1 + self.data.slopes_per_value)
         recipes = {h: self._recipe(self._shape(h, "tanh"), Method.lm, None) for h in sizes}
         return [
             hidden

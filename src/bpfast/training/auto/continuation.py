@@ -8,23 +8,20 @@ step of an optimiser would spoil, and makes up for a member that is too small to
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from bpfast.data.columns import Columns
-from bpfast.data.encoding import Encoding
 from bpfast.data.splits import Split
 from bpfast.kernels.contract import Method, Status
 from bpfast.kernels.rows import Rows
 from bpfast.model.member import Member
-from bpfast.model.model import Model
 from bpfast.training.auto.budget import total_budget
 from bpfast.training.auto.candidates import SearchSpace
 from bpfast.training.auto.correction import correct, correct_in_turn
 from bpfast.training.auto.folds import Fold
 from bpfast.training.auto.rehearsal import Rehearsal
+from bpfast.training.auto.trials import scaled_outputs
 from bpfast.training.job import Job, Selection
 from bpfast.training.named import best_starts
 from bpfast.training.starts import StartGroup
@@ -66,8 +63,9 @@ def _labelled(job: Job, start: int, x: Array, weight: float) -> Rows:
     """By the member itself rather than the committee, so that the members stay as varied."""
     net, encoding, outputs, _ = job.data.members[start]
     rows = Rows.blank(len(x), job.data.seen_by(encoding, outputs).train.columns, job.data.dtype)
+    rows.matrix[:, rows.columns.weights :] = 0  # of any slopes
     rows.x[:], rows.cell_weights[:] = encoding.encode(x), weight
-    rows.y[:] = _scaled_mean(job, [Member.whole(net, encoding)], x)
+    rows.y[:] = scaled_outputs(job, [Member.whole(net, encoding)], x)
     return rows
 
 
@@ -97,7 +95,7 @@ def _joined(*parts: tuple[Rows, Rows]) -> Rows:
     matrices = []
     for some, whole in parts:
         rows = Rows(some.matrix.copy(), some.columns)
-        rows.cell_weights[:] *= whole.weight.sum() / some.weight.sum()
+        rows.matrix[:, rows.columns.weights :] *= whole.weight.sum() / some.weight.sum()
         matrices.append(rows.matrix)
     return Rows(np.vstack(matrices), some.columns)
 
@@ -106,24 +104,15 @@ def _correct(job: Job, selection: Selection, x: Array, weight: float) -> None:
     """On the new rows, and on the pseudo-rows ``x`` as the whole model labelled them."""
     data, log, members = job.data, job.log, job.members(selection)
     new = Fold(np.arange(len(data.train))).thinned(MAX_CORRECTED_ROWS).rows(data)[0]
-    y = np.vstack([new.y, _scaled_mean(job, data.members, x)])
+    y = np.vstack([new.y, scaled_outputs(job, data.members, x)])
     weights = np.full(y.shape, weight)
     weights[: len(new)] = new.cell_weights * len(data.train) / len(new)
     rows = np.vstack([data.data.x[np.flatnonzero(data.trains)[new.numbers]], x])
     if len(x):
-        correct_in_turn(members, rows, y - _scaled_mean(job, members, rows), weights)
+        correct_in_turn(members, rows, y - scaled_outputs(job, members, rows), weights)
     else:  # as in any fit, each member answers for itself
         for member in members:
             own, alone = list(member.outputs), Member.whole(member.net, member.encoding)
-            correct(member, rows, y[:, own] - _scaled_mean(job, [alone], rows), weights[:, own])
+            correct(member, rows, y[:, own] - scaled_outputs(job, [alone], rows), weights[:, own])
     for start, member in zip(selection.committee, members, strict=True):
         log.set_weights(start, member.net.weights)
-
-
-def _scaled_mean(job: Job, members: Sequence[Member], x: Array) -> Array:
-    count = 1 + max(member.outputs[-1] for member in members)
-    if not len(x):
-        return np.empty((0, count))
-    inputs, targets = job.data.data.inputs, Encoding.identity(count)
-    model = Model(tuple(members), inputs, Columns.blank(count), targets)
-    return model.transformed_mean(x, n_jobs=job.options.local_jobs)

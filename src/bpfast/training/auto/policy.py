@@ -40,7 +40,7 @@ def train_auto(job: Job, pilot: Pilot | None) -> Selection:
     if rows == 1:
         return _lone_row(job)
 
-    budget = total_budget(rows, options.n_starts)
+    budget = total_budget(rows, options.n_starts, data.slopes_per_value)
     job.scheduler.progress.total = MULTIPLY_ADDS_PER_OPERATION * budget
     division, targets = search_folds(data, options), _targets(job)
     allowance = TRIALS_SHARE * budget / min(options.n_starts, planned_trials(division.folds))
@@ -96,7 +96,7 @@ def _with_reserved_rows(job: Job, selection: Selection, division: SearchFolds) -
     """With the committee's own predictions for the rows that it never trained on."""
     data, held = job.data, division.folds[0].held
     x, outputs = data.data.x[np.flatnonzero(data.trains)[held]], np.full(data.train.y.shape, np.nan)
-    outputs[held] = scaled_outputs(job, job.members(selection), x, len(data.served))
+    outputs[held] = scaled_outputs(job, job.members(selection), x)
     return selection._replace(out_of_fold=outputs, split=division.split)
 
 

@@ -72,9 +72,12 @@ def _enter(
 ) -> StartGroup:
     recipe, log, allowance = candidate.recipe, job.log, allowance * candidate.effort
     view = candidate.view
+    space = space.seen_by(view.served, view.encoding)
     if recipe.method == Method.lm:  # on a long table, enough steps matter more than the last rows
         least, steps = (PRECISE_ROWS, 300) if candidate.effort > 1 else (LONG_ROWS, MIN_LM_STEPS)
-        price = epoch_price(recipe, len(part.train)) * (5 if candidate.is_linear else steps)
+        price = epoch_price(recipe, len(part.train), view.residuals) * (
+            5 if candidate.is_linear else steps
+        )
         part = part.thinned(max(int(len(part.train) * allowance / price), least))
     if candidate.short_run:  # its shortness is what keeps it from overfitting
         recipe = replace(recipe, epochs=divide_up(recipe.epochs * space.rows, 3 * len(part.train)))

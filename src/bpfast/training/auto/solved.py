@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from bpfast.kernels.rows import Rows
 from bpfast.training.pilot.fitting import (
     QUIET,
     Stop,
+    process_with_slopes,
     quick_process,
     thorough_process,
     unexplained,
@@ -29,24 +30,40 @@ MAX_TRIAL_ROWS = 8000  # twenty for each weight are enough to compare by
 # they would carry enough of the held rows to flatter the error.
 ROWS_PER_INPUT = 25
 MAX_REFITTED_ROWS = 160
+TUNING_OBSERVATIONS = 640  # values and slopes: a step then takes about 30 ms
+MAX_OBSERVATIONS = 50_000  # fifty for each weight
+MIN_SLOPED_ROWS = 8  # fewer say little of a length scale, however many slopes they have
+# Of the largest slopes. Smaller ones are zeros, which would pass for proof of a tiny variance.
+IDLE = 1e-7
 MIN_JUDGING_ROWS = 13  # on fewer, the errors of left-out rows cannot tell one curve from another
 
 
-def samples_of(rows: Rows, output: int, most: int | None = None) -> Iterator[Sample]:
-    """The rows that have this target, or ``most`` evenly spaced ones, a part at a time."""
+def samples_of(
+    rows: Rows, output: int, most: int | None = None, sloped: Array | None = None
+) -> Iterator[Sample]:
+    """The rows that have this target, or ``most`` evenly spaced ones, a part at a time. They have
+    the slopes by any ``sloped`` inputs, and each of those then counts as a row."""
+    each = 1 if sloped is None else 1 + int(sloped.sum())
+    most = most and max(most // each, MIN_SLOPED_ROWS)
     weight = rows.weights_of(output).astype(float)
     known, numbered = np.flatnonzero(weight), rows.take(slice(None))
     if most and len(known) > most:
         known = known[np.linspace(0, len(known) - 1, most).astype(int)]
     weight /= weight[known].mean()
-    parts = divide_up(len(known), PART_ROWS)
+    parts = min(divide_up(len(known) * each, PART_ROWS), len(known))
     for places in (known[k::parts] for k in range(parts)):  # each spans the whole table
         part = numbered.take(places)
-        yield Sample(part.x.astype(float), part.y[:, output].astype(float), weight[places])
+        sample = Sample(part.x.astype(float), part.y[:, output].astype(float), weight[places])
+        if sloped is not None:
+            used = sloped & (part.slope_weights[:, output] > 0)
+            sample = sample._replace(slopes=np.where(used, part.slopes[:, output], np.nan))
+        yield sample
 
 
-def sample_of(rows: Rows, output: int, most: int = PART_ROWS) -> Sample:
-    return next(samples_of(rows, output, most))
+def sample_of(
+    rows: Rows, output: int, most: int = PART_ROWS, sloped: Array | None = None
+) -> Sample:
+    return next(samples_of(rows, output, most, sloped))
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +74,7 @@ class Solved:
     unexplained: float  # the share of the target's variance, by leaving out each row
     rows: int
     refits: bool
+    sloped: Array | None = None  # the inputs whose slopes it fits too
 
     @classmethod
     def of(
@@ -75,6 +93,23 @@ class Solved:
         count, inputs = tuning.x.shape
         refits = count < min(ROWS_PER_INPUT * inputs, MAX_REFITTED_ROWS)
         return cls(output, process, layer, unexplained(process, tuning), count, refits)
+
+    def with_slopes(
+        self, rows: Rows, units: int, random: np.random.Generator, stop: Stop
+    ) -> Solved | None:
+        """Its rival, which also fits the rows' slopes, if there are any and not too many."""
+        known = rows.slope_weights[:, self.output] > 0
+        squares = (rows.slopes[:, self.output] ** 2 * known).sum(axis=0) / known.sum(axis=0).clip(1)
+        sloped = squares > IDLE**2 * squares.max()
+        if not 0 < sloped.sum() < TUNING_OBSERVATIONS // MIN_SLOPED_ROWS:
+            return None
+        tuning = sample_of(rows, self.output, TUNING_OBSERVATIONS, sloped)
+        sizes = np.where(known.any(axis=0), squares**0.5 * sloped, self.process.frequencies + 0.05)
+        process = process_with_slopes(tuning, self.process, sizes, stop)
+        if not np.isfinite(process.evidence):
+            return None
+        layer = SineLayer.of(process, tuning, units, random)
+        return replace(self, process=process, layer=layer, refits=False, sloped=sloped)
 
     @property
     def is_convincing(self) -> bool:
@@ -99,4 +134,5 @@ class Solved:
         return process.predict(rows, x)[0]
 
     def net(self, rows: Rows, stop: Stop, most: int | None = None) -> Net:
-        return self.layer.solve(samples_of(rows, self.output, most), stop)
+        most = most or (None if self.sloped is None else MAX_OBSERVATIONS)
+        return self.layer.solve(samples_of(rows, self.output, most, self.sloped), stop)

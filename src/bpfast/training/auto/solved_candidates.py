@@ -18,6 +18,7 @@ from bpfast.training.recipe import Recipe
 from bpfast.utils.random import Purpose, generator
 
 SINES = 256  # twice as many gained nothing on up to 300 rows
+MAX_SLOPED_SINES = 512  # with slopes there is more to fit, but the cost grows with the cube
 MIN_SINES = 24  # fewer cannot stand in for a process
 WEIGHTS_SHARE = 0.6  # of the committee's limit; trained nets get the rest
 NOISY = 0.01  # of the variance; on many rows with more noise than this, trained nets do better
@@ -37,27 +38,46 @@ def solved_candidates(
     room = WEIGHTS_SHARE * weight_cap(options, data) / outputs / (inputs + 2)
     units = int(min(wanted, 2 * len(rows) + 32, room))
     restarts = int(more * min(3, (150 / len(rows)) ** 2))
-    affordable = options.n_starts >= 2 * (outputs + len(division.folds))
+    observations = len(rows) * (1 + data.slopes_per_value)
+    sloped_units = int(
+        min(
+            np.clip(observations, wanted, 2 * wanted),
+            MAX_SLOPED_SINES * max(more, 1) ** 0.5,
+            2 * observations + 32,
+            room,
+        )
+    )
+    affordable = options.n_starts >= 2 * (
+        outputs * (1 + bool(data.residuals)) + len(division.folds)
+    )
     affordable &= units >= MIN_SINES
     if pilot is None or not (affordable and _is_allowed(options)):
         return []
-    shape = Shape((inputs, units, 1), Activation.sin, direct=True)
 
     @np.errstate(all="ignore")
-    def candidate(output: int) -> Candidate | None:
+    def candidates(output: int) -> list[Candidate]:
         start = pilot.on(data.encoding, output)
         if (
             not start
             or effort.stop()
             or (SHORT_ROWS < len(rows) <= LONG_ROWS and start.noise_share > NOISY)
         ):
-            return None
+            return []
         random = generator(options.seed, Purpose.pilot, 1 + output)
         solved = Solved.of(rows, output, start, units, restarts, random, effort.stop)
         view = data.seen_by(data.encoding, (output,))
-        return Candidate(Recipe(shape, Method.gd, 0, solved=True), view, solved=solved)
+        layers: list[tuple[Solved | None, int]] = [(solved, units)]
+        if view.residuals:  # the first stays in the running, in case the gradients are wrong
+            layers.append(
+                (solved.with_slopes(rows, sloped_units, random, effort.stop), sloped_units)
+            )
+        return [Candidate(_recipe(inputs, size), view, solved=own) for own, size in layers if own]
 
-    return list(filter(None, effort.map(candidate, data.served)))
+    return [each for own in effort.map(candidates, data.served) for each in own]
+
+
+def _recipe(inputs: int, units: int) -> Recipe:
+    return Recipe(Shape((inputs, units, 1), Activation.sin, direct=True), Method.gd, 0, solved=True)
 
 
 def _is_allowed(options: Options) -> bool:

@@ -37,7 +37,10 @@ class Trial:
         self.outputs = np.nan_to_num(outputs, nan=1e100).clip(-1e100, 1e100)
 
 
-def scaled_outputs(job: Job, members: Sequence[Member], x: Array, outputs: int) -> Array:
+def scaled_outputs(job: Job, members: Sequence[Member], x: Array) -> Array:
+    outputs = 1 + max(member.outputs[-1] for member in members)
+    if not len(x):
+        return np.empty((0, outputs))
     committee = as_committee(members, x.shape[1], Encoding.identity(outputs))
     y, cost = np.empty((len(x), outputs)), sum(member.net.shape.weights for member in members)
     predictor = load_kernel().predictor(committee)
@@ -47,7 +50,7 @@ def scaled_outputs(job: Job, members: Sequence[Member], x: Array, outputs: int) 
 
 def net_outputs(job: Job, net: Net, rows: Rows) -> Array:
     member = Member.whole(net, Encoding.identity(rows.columns.one))
-    return scaled_outputs(job, [member], rows.x, len(member.outputs))
+    return scaled_outputs(job, [member], rows.x)
 
 
 def targets_of(rows: Rows) -> Array:
@@ -69,7 +72,12 @@ def row_losses(job: Job, outputs: Array, targets: Array) -> Array:
 def run_trials(job: Job, trials: list[Trial], starts: range) -> None:
     """Every trial gets one of ``starts``. The rest go where they are cheap, which is also where
     they matter: small nets are the ones that stick in poor minima."""
-    prices = np.array([epoch_price(t.candidate.recipe, len(t.fold.train)) for t in trials])
+    prices = np.array(
+        [
+            epoch_price(t.candidate.recipe, len(t.fold.train), t.candidate.view.residuals)
+            for t in trials
+        ]
+    )
     appeal = np.array(
         [
             1e-4 if t.candidate.is_linear else 1 if t.candidate.recipe.bayesian else 0.1

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from bpfast.training.pilot.process import Process, Sample
+from bpfast.utils.arrays import Array
 
 Stop = Callable[[], bool]
 
@@ -64,13 +65,9 @@ def thorough_process(rows: Sample, start: Process, restarts: int = 0, stop: Stop
     return max(fits, key=lambda process: process.evidence)
 
 
-def process_with_slopes(rows: Sample, start: Process, stop: Stop) -> Process:
-    """From one of the values alone, and from the sizes of the slopes: on few rows the values can
-    miss an input altogether."""
-    assert rows.slopes is not None
-    known = ~np.isnan(rows.slopes)
-    sizes = np.sqrt((np.where(known, rows.slopes, 0) ** 2).sum(axis=0) / known.sum(axis=0).clip(1))
-    sizes = np.where(known.any(axis=0), sizes, start.frequencies + 0.05)
+def process_with_slopes(rows: Sample, start: Process, sizes: Array, stop: Stop) -> Process:
+    """From one of the values alone, and from the ``sizes`` of the slopes: on few rows the values
+    can miss an input altogether."""
     mixing, noise = np.full(len(sizes), 0.5), max(start.noise / 100, 1e-6)
     guesses = [np.sqrt(sizes) / 2, np.maximum(start.frequencies, 0.1) * (sizes > 0)]
     starts = [Process(each, mixing, noise=noise, slope_noise=noise) for each in guesses]

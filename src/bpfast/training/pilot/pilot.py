@@ -24,6 +24,8 @@ MARGIN, MARGIN_PER_ROW = 2.0, 0.02
 MAX_ERROR_GROWTH = 1.05  # of the RMSE in original units, that a likelier scale may cost
 MAX_BIAS = 0.1  # of the RMSE; under noise, a transform aims at the median instead of the mean
 CLEAR_GAIN = 2.0  # nats for each row, or typical errors seven times smaller
+# Of the variance. Fractions that fit this well get their logarithm, as a trace matters in a solver.
+EXACT = 0.005
 CLOSE = 0.05  # of the variance; with more noise, a transform moves predictions off the mean
 
 
@@ -78,6 +80,9 @@ class Pilot:
             untouched, other = results[x, 0, output], results.get((x, 1, output))
             rows = len(places[output])
             insisted = np.broadcast_to(insist, len(places))[output]
+            insisted |= bool(
+                other and output in data.outputs.fractions and other.unexplained < EXACT
+            )
             return int(bool(other and (insisted or other.beats(untouched, margin(output), rows))))
 
         def likelihood(x: int) -> float:

@@ -16,7 +16,8 @@ NEAR_ZERO = 15  # times below the median: a column that reaches this low may wel
 
 def input_transforms(values: Array, columns: Columns, tail: float = LONG_TAIL) -> list[Encoding]:
     """None; a logarithm for the long-tailed columns; and that for the positive ones too, as power
-    laws need, without and with those that come near zero. Each is really asinh with a small unit, which refuses no zero and no negative value."""
+    laws need, without and with those that come near zero. Each is really asinh with a small unit,
+    which refuses no zero and no negative value."""
     long_tail, middle, unit = _shape(values, columns, tail)
     positive = (columns.low > 0) & (middle > 0)
     clear_of_zero = positive & (columns.low * NEAR_ZERO > middle)

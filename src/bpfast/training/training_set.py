@@ -31,6 +31,7 @@ from bpfast.utils.errors import InputError, Message, Option
 
 MAX_ROW_WEIGHT = 1e15  # and its reciprocal: sums of squares then stay within float32
 MAX_SLOPE = 1e6  # scaled; a steeper one is at a singularity, which no net follows
+SLOPE_WEIGHT = 30  # slopes that fit well carry a net further beyond its rows than values do
 NEGLIGIBLE_WEIGHT = 1e-20  # beside the heaviest row; a fold of such rows would sum to zero
 
 
@@ -132,10 +133,14 @@ class TrainingSet:
         ]
         if not (known := abs(slopes) < MAX_SLOPE).any():
             return rows
-        # An error then counts by its size beside the slopes, as a value's does beside the values.
+        # An error counts by its size beside the slopes, as a value's does beside the values.
         sizes = (np.where(known, slopes, 0) ** 2).sum(axis=0) / known.sum(axis=0).clip(1)
-        weights = rows.cell_weights / np.maximum(sizes.sum(axis=1), 1)
-        return rows.with_slopes(slopes, weights[:, :, None] * known)
+        factors = SLOPE_WEIGHT / np.maximum(sizes.sum(axis=1), 1)[:, None] * known
+        rows = rows.with_slopes(slopes, rows.cell_weights[:, :, None] * factors)
+        # A weight is a count, so the mean one stays as it was.
+        cells = rows.y.size
+        rows.matrix[:, rows.columns.weights :] *= (cells + known.sum()) / (cells + factors.sum())
+        return rows
 
 
 def training_set(

@@ -32,9 +32,13 @@ def _blas() -> Any:
     return ThreadpoolController()
 
 
+def one_blas_thread() -> Any:
+    """Small factorisations gain nothing from BLAS's threads, whose number would change the bits."""
+    return _blas().limit(limits=1)
+
+
 @contextmanager
 def pilot_effort(options: Options, outputs: int, deadline: float | None) -> Iterator[Effort]:
-    """Small factorisations gain nothing from BLAS's threads, whose number would change the bits."""
     # Once it has freed a block this large, glibc keeps smaller ones for reuse. Otherwise each
     # temporary matrix comes as fresh pages, which takes as long as the arithmetic.
     np.empty(8 * 2**20, np.uint8)
@@ -46,7 +50,7 @@ def pilot_effort(options: Options, outputs: int, deadline: float | None) -> Iter
     def stop() -> bool:
         return left.is_set() or (deadline is not None and time.monotonic() > deadline)
 
-    with _blas().limit(limits=1), ThreadPoolExecutor(thread_count(options.local_jobs)) as pool:
+    with one_blas_thread(), ThreadPoolExecutor(thread_count(options.local_jobs)) as pool:
         try:
             yield Effort(int(np.clip(rows, 100, 600)), stop, pool.map)
         finally:  # after Ctrl-C, the threads must not keep the pool waiting

@@ -58,16 +58,18 @@ def finish(teacher: Teacher, wanted: Requirements) -> Fit:
             miss = max(miss, teacher.worst(mended, tolerance))
         return Student(mended, miss)
 
-    # Only a tolerance asks for a model that is smaller than a teacher that will do.
-    own = [judge(teacher.model)] if size <= cap else []
-    will_do, students = any(each.miss <= 1 for each in own), []
-    if tolerance or not will_do:
-        course = Course(job, lesson, monotone, judge)
-        students = [*filter(None, [course.best(size - 1 if will_do else cap)])]
-    if not own + students:
+    own = judge(teacher.model)
+    will_do, students = own.miss <= 1 and size <= cap, []
+    # Only a tolerance asks for a model that is smaller than a teacher that will do. A free net
+    # follows more closely than one with signed weights, but it takes on the teacher's wrong slopes.
+    if own.miss <= 1 and (tolerance or not will_do):
+        students += filter(None, [Course(job, lesson, judge).best(size - 1 if will_do else cap)])
+    if monotone and not (will_do or any(each.miss <= 1 for each in students)):
+        students += filter(None, [Course(job, lesson, judge, monotone.signs).best(cap)])
+    if not (choices := students + [own] * (size <= cap)):
         least = (len(job.data.encoding) + 1) * len(job.data.served)
         raise InputError(Option("max_weights", cap), f" is too few: a linear model has {least}")
-    for choice in sorted(students + own, key=lambda each: max(each.miss, 1)):
+    for choice in sorted(choices, key=lambda each: max(each.miss, 1)):
         if model := monotone.lifted(choice.model, CHECKED_POINTS) if monotone else choice.model:
             notes = [f"distilled from a model of {size:,} weights"] * (choice in students)
             notes += [f"monotone: no wrong slope at {CHECKED_POINTS:,} points"] * bool(monotone)

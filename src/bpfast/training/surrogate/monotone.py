@@ -40,6 +40,8 @@ def signs_of(options: Options, data: Dataset) -> Array | None:
         return None
     if outputs.classes is not None:
         raise InputError(MONOTONE, " needs targets that are numbers, not class labels")
+    if options.activation == "sin":
+        raise InputError(MONOTONE, " needs an ", Option("activation"), " that only rises, not sin")
     if options.direct_links is False:
         raise InputError(MONOTONE, " needs direct links, so leave ", Option("direct_links"), " out")
     if (at := list(outputs.fractions)) and (abs(signs[at].sum(axis=0)) == len(at)).any():

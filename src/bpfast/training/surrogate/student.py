@@ -16,13 +16,15 @@ from bpfast.model.model import Model
 from bpfast.training.first_weights import first_weights
 from bpfast.training.job import Job
 from bpfast.training.keywords import DEFAULT_STARTS
+from bpfast.training.pilot.effort import one_blas_thread
 from bpfast.training.recipe import Recipe, require_size
 from bpfast.training.starts import StartGroup
 from bpfast.training.surrogate.lesson import REAL_WEIGHT, Lesson
-from bpfast.training.surrogate.monotone import Monotone
+from bpfast.training.surrogate.signed import bounded_steps, reflected, weight_bounds
 from bpfast.utils.arrays import Array
 
 MAX_WEIGHTS = 1600  # a step of Levenberg-Marquardt then takes about a quarter of a second
+MAX_SIGNED_WEIGHTS = 600  # more gain such nets little, and they train without a kernel
 GROWTH = 1.35  # in weights, from one size to the next
 ROWS_PER_WEIGHT, MIN_ROWS = 6, 600  # a net cannot bend far between so many
 STEPS, MAX_ROUNDS = 40, 8  # in a round, after which the rows' weights are renewed
@@ -39,16 +41,18 @@ class Student(NamedTuple):
 
 @dataclass(eq=False)
 class Course:
-    """``judge`` turns a trained model into a student, and may mend it first."""
+    """``judge`` turns a trained model into a student, and may mend it first. With ``signs``, the
+    nets are monotone by construction."""
 
     job: Job
     lesson: Lesson
-    monotone: Monotone | None
     judge: Callable[[Model], Student]
+    signs: Array | None = None
 
     def __post_init__(self) -> None:
         self._emphasis = np.ones(self.lesson.y.shape)
         self._starts = 0
+        self._mean_square = 0.1  # of the latest net's scaled errors
 
     def best(self, cap: float) -> Student | None:
         """The smallest that will do, or else the closest. None if no net fits under ``cap``."""
@@ -59,7 +63,7 @@ class Course:
                 break
             net, student = self._trained(shape, net, last=shape == shapes[-1])
             stalled = best and student.miss > GAIN * best.miss and shape.weights > FRESH_WEIGHTS
-            idle = idle + 1 if stalled and self.lesson.everywhere else 0
+            idle = idle + 1 if stalled and (self.lesson.everywhere or self.signs is not None) else 0
             best = student if best is None or student.miss < best.miss else best
         return best
 
@@ -67,6 +71,7 @@ class Course:
         """A linear net, then two layers that grow up to the largest that fits."""
         options, data = self.job.options, self.job.data
         activation = Activation[options.activation or "tanh"]
+        most = min(cap, MAX_WEIGHTS if self.signs is None else MAX_SIGNED_WEIGHTS)
 
         def shape(*hidden: int) -> Shape:
             direct = bool(hidden) and options.direct_links is not False
@@ -78,30 +83,27 @@ class Course:
         every = [shape(units - units * 2 // 5, units * 2 // 5) for units in range(3, 100)]
         chosen: list[Shape] = []
         for each in reversed(every):
-            if each.weights <= (chosen[-1].weights / GROWTH if chosen else min(cap, MAX_WEIGHTS)):
+            if each.weights <= (chosen[-1].weights / GROWTH if chosen else most):
                 chosen.append(each)
         return [each for each in [shape(), *reversed(chosen)] if each.weights <= cap]
 
     def _trained(self, shape: Shape, smaller: Net | None, last: bool) -> tuple[Net, Student]:
         lesson, weights = self.lesson, self._first_weights(shape, smaller)
         best: tuple[Net, Student] | None = None
-        decay = 0.1 * self._mean_square
         for _ in range(MAX_ROUNDS):
-            net = self._round(shape, weights, decay)
+            net = self._round(shape, weights)
             member = Member.whole(net, self.job.data.encoding)
             model = replace(lesson.teacher, committee=(member,))
             weights, student = net.weights[None], self.judge(model)
             self._emphasise(lesson.strays(model))
-            decay, earlier = 0.1 * self._mean_square, best[1].miss if best else np.inf
+            earlier = best[1].miss if best else np.inf
             best = best if best and earlier <= student.miss else (net, student)
-            hopeless = best[1].miss > NEAR and not (last or self.monotone)
+            hopeless = best[1].miss > NEAR and not last
             done = best[1].miss <= 1 or self.job.scheduler.out_of_time
             if hopeless or done or (student.miss > 0.98 * earlier and not lesson.everywhere):
                 break
         assert best
         return net, best[1]
-
-    _mean_square = 0.1  # of the latest net's scaled errors, which the decay follows as Bayes' would
 
     def _first_weights(self, shape: Shape, smaller: Net | None) -> Array:
         """Two starts go on from the smaller net, with new units that have no influence yet."""
@@ -109,6 +111,8 @@ class Course:
         self._starts += count
         starts, options = range(self._starts - count, self._starts), self.job.options
         weights = first_weights(self.job.data, shape, options.init, options.seed, starts)
+        if self.signs is not None:  # they train one after another
+            weights = reflected(weights[: count // 2], weight_bounds(shape, self.signs))
         if smaller and len(smaller.shape.sizes) == len(shape.sizes):
             old = smaller.shape
             for new, was in zip(
@@ -120,22 +124,37 @@ class Course:
             shape.direct_links(weights[:2])[:] = old.direct_links(smaller.weights)
         return weights[: 1 if len(shape.sizes) == 2 else count]
 
-    def _round(self, shape: Shape, weights: Array, decay: float) -> Net:
+    def _round(self, shape: Shape, weights: Array) -> Net:
         """The best of these starts, after some steps."""
-        job, options, rows = self.job, self.job.options, self._rows(shape)
-        steps = round(STEPS * np.clip(options.n_starts / DEFAULT_STARTS, 0.25, 4) ** 0.5)
+        rows, scheduler = self._rows(shape), self.job.scheduler
+        steps = round(STEPS * np.clip(self.job.options.n_starts / DEFAULT_STARTS, 0.25, 4) ** 0.5)
+        decay = 0.1 * self._mean_square  # it follows the errors, as under Bayes' rule
+        if self.signs is None:
+            weights, losses = self._in_kernel(shape, weights, rows, steps, decay)
+        else:
+            bounds, stop = weight_bounds(shape, self.signs), lambda: scheduler.out_of_time
+            with one_blas_thread():
+                ends = [bounded_steps(shape, w, bounds, rows, steps, decay, stop) for w in weights]
+            weights, losses = map(np.array, zip(*ends, strict=True))
+        losses = np.nan_to_num(losses, nan=np.inf)
+        self._mean_square = float(np.clip(losses.min(), 1e-30, 1))
+        return Net(shape, weights[losses.argmin()].astype(float))
+
+    def _in_kernel(
+        self, shape: Shape, weights: Array, rows: Rows, steps: int, decay: float
+    ) -> tuple[Array, Array]:
+        job = self.job
         coarse = min(self._mean_square**0.5, self.lesson.allowed.min()) > SINGLE_PRECISION
-        dtype = options.dtype or ("float32" if coarse else "float64")
-        recipe = Recipe(shape, Method.lm, steps, dtype, decay)
-        trainer = job.trainer(recipe, rows, None, len(weights))
+        dtype = job.options.dtype or ("float32" if coarse else "float64")
+        trainer = job.trainer(
+            Recipe(shape, Method.lm, steps, dtype, decay), rows, None, len(weights)
+        )
         job.scheduler.progress.total += len(weights) * steps * trainer.epoch_cost
         group = StartGroup(trainer, np.arange(len(weights)), weights)
-        group.records["damping"] *= min(self._mean_square, 1)
+        group.records["damping"] *= self._mean_square
         job.scheduler.run([group], 0, timed=False)
         job.scheduler.run([group])
-        losses = np.nan_to_num(group.records["kept_loss"], nan=np.inf)
-        self._mean_square = float(np.clip(losses.min(), 1e-30, 1))
-        return Net(shape, group.kept[losses.argmin()].astype(float))
+        return group.kept, group.records["kept_loss"]
 
     def _rows(self, shape: Shape) -> Rows:
         """The first rows of the lesson, and those that the latest nets missed the most."""

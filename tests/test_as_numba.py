@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from numba import njit
 from numba.core.errors import TypingError
-from zoo import EXPORTED_KINDS, extreme_rows, specimen
+from zoo import KINDS, extreme_rows, specimen
 
 
 def on_rows(model, x):
@@ -22,7 +22,7 @@ def on_rows(model, x):
     return y, dy_dx
 
 
-@pytest.mark.parametrize("kind", EXPORTED_KINDS)
+@pytest.mark.parametrize("kind", KINDS)
 def test_values_and_jacobians_on_ordinary_and_extreme_rows(kind):
     case = specimen(kind)
     rows, refused = extreme_rows(case)

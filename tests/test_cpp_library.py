@@ -11,7 +11,7 @@ from zoo import KINDS, specimen
 
 import bpfast
 
-MODELS = ("classifier", "encoded", "mixed", "single", "transformed")
+MODELS = ("classifier", "encoded", "fractions", "mixed", "single", "transformed")
 METHODS = ("gd", "adam", "rprop", "lbfgs", "lm")
 BUILDS = {
     "default": "g++",

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from reference import Net
 from toolchain import package
-from zoo import EXPORTED_KINDS, extreme_rows, specimen
+from zoo import KINDS, extreme_rows, specimen
 
 
 @pytest.fixture
@@ -14,7 +14,7 @@ def casadi():
     return package("casadi")
 
 
-@pytest.mark.parametrize("kind", EXPORTED_KINDS)
+@pytest.mark.parametrize("kind", KINDS)
 def test_values_and_casadis_own_derivatives(casadi, kind):
     case = specimen(kind)
     f, x = case.model.as_casadi(), casadi.MX.sym("x", len(case.model.inputs))

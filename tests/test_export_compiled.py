@@ -9,13 +9,13 @@ import pytest
 from compiled_exports import build_program
 from reference import Net
 from toolchain import STRICT, run
-from zoo import AWKWARD_NAMES, EXPORTED_KINDS, Specimen, extreme_rows, specimen
+from zoo import AWKWARD_NAMES, KINDS, Specimen, extreme_rows, specimen
 
 from bpfast.data.encoding import TRANSFORM_NAMES
 from bpfast.export.formulas import ACTIVATIONS, TRANSFORMS
 from bpfast.kernels.activations import Activation
 
-CASES = [(build, kind) for build in ("c", "fortran") for kind in EXPORTED_KINDS]
+CASES = [(build, kind) for build in ("c", "fortran") for kind in KINDS]
 CASES += [
     (build, kind)
     for build in ("c++", "fortran, checked")
@@ -60,7 +60,7 @@ def test_the_jacobian_matches_differences_of_the_exported_value(built):
 
 
 def test_other_parameters_need_no_recompiling(built):
-    other = EXPORTED_KINDS[built.kind](seed=1)
+    other = KINDS[built.kind](seed=1)
     reranked = replace(other.model, committee=other.model.committee[::-1])
     found = built.program(other.x, reranked.parameters)
     other.check_values(found["y_with"])

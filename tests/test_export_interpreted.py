@@ -9,7 +9,7 @@ import pytest
 from reference import Net
 from scipy.io import loadmat, savemat
 from toolchain import onnx_runner, package, run
-from zoo import AWKWARD_NAMES, EXPORTED_KINDS, Specimen, extreme_rows, specimen
+from zoo import AWKWARD_NAMES, KINDS, Specimen, extreme_rows, specimen
 
 from bpfast.data.encoding import Encoding
 from bpfast.export.formulas import ACTIVATIONS, TRANSFORMS
@@ -46,7 +46,7 @@ def in_onnx(request, tmp_path):
     return load
 
 
-@pytest.mark.parametrize("kind", EXPORTED_KINDS)
+@pytest.mark.parametrize("kind", KINDS)
 def test_octave_matches_python(tmp_path, kind):
     case = specimen(kind)
     found = in_octave(case, tmp_path)
@@ -65,7 +65,7 @@ def test_octave_matches_python(tmp_path, kind):
     )
 
 
-@pytest.mark.parametrize("kind", EXPORTED_KINDS)
+@pytest.mark.parametrize("kind", KINDS)
 def test_onnx_matches_python(in_onnx, kind):
     case = specimen(kind)
     predict = in_onnx(case.model)

@@ -12,9 +12,11 @@ ABSENT = {
     "train_restarts": "",
     "cross_validate": "",
     "sweep": "",
-    "forecast": "max_weights x_transform sample_weight sigma groups",
-    "BPRegressor": "seed executor sample_weight sigma groups",
-    "BPClassifier": "seed executor sample_weight sigma groups output target_noise y_transform",
+    "forecast": "max_weights x_transform sample_weight sigma groups gradients atol rtol monotone "
+    "sum_to_one",
+    "BPRegressor": "seed executor sample_weight sigma gradients groups",
+    "BPClassifier": "seed executor sample_weight sigma gradients groups output target_noise "
+    "y_transform atol rtol monotone sum_to_one",
 }
 
 

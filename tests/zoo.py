@@ -326,8 +326,6 @@ KINDS = {
         y_units=dict.fromkeys(range(4, 12), 1e-3) | dict.fromkeys((6, 7, 8, 9), 1e9),
     ),
     "crowd": partial(Specimen, _crowd(), [*range(15), 3]),
-}
-EXPORTED_KINDS = KINDS | {
     "fractions": partial(
         Specimen,
         [Net((5, 24, 24, 4)), Net((5, 4))],
@@ -353,4 +351,4 @@ AWKWARD_NAMES = (
 
 @cache
 def specimen(kind):
-    return EXPORTED_KINDS[kind]()
+    return KINDS[kind]()

@@ -197,7 +197,7 @@ class BPRegressor(RegressorMixin, _Estimator):
         return tags
 
 
-@_with_parameters("output", "target_noise", "y_transform")
+@_with_parameters("output", "target_noise", "y_transform", "atol", "rtol", "monotone", "sum_to_one")
 class BPClassifier(ClassifierMixin, _Estimator):
     """A committee of small networks that predicts a class.
 

@@ -9,6 +9,7 @@
 
 #include "classifier.h"
 #include "encoded.h"
+#include "fractions.h"
 #include "mixed.h"
 #include "single.h"
 #include "transformed.h"
@@ -17,6 +18,7 @@ int main(int, char** arguments) {
   using bpfast::Net;
   const std::map<std::string, Net> nets{{"classifier", Net(classifier_describe())},
                                         {"encoded", Net(encoded_describe())},
+                                        {"fractions", Net(fractions_describe())},
                                         {"mixed", Net(mixed_describe())},
                                         {"single", Net(single_describe())},
                                         {"transformed", Net(transformed_describe())}};

@@ -39,6 +39,13 @@ inline constexpr bool has_extras = false;
 template <class Description>
 inline constexpr bool has_extras<Description, std::void_t<decltype(Description::x_codes)>> = true;
 
+// Those of an earlier release have no fractions.
+template <class Description, class = void>
+inline constexpr bool has_fractions = false;
+template <class Description>
+inline constexpr bool has_fractions<Description, std::void_t<decltype(Description::fractions)>> =
+    true;
+
 // Values that stand for a gap.
 class Codes {
  public:
@@ -96,6 +103,10 @@ class Net {
       floor_places_.assign(model.floor_places, model.floor_places + outputs());
       x_codes_ = {model.x_codes, model.n_x_codes};
       y_codes_ = {model.y_codes, model.n_y_codes};
+    }
+    if constexpr (detail::has_fractions<Description>) {
+      for (Index o = 0; o < outputs(); ++o)
+        if (model.fractions[o]) fractions_.push_back(o);
     }
 
     const int* sizes = model.sizes;
@@ -176,6 +187,7 @@ class Net {
           for (Index c = 0; c < n; ++c)
             dy_dx[at * n + c] = floored ? 0 : dy_dx[at * n + c] * factor;
         }
+        divide_fractions(y + (first + r) * m, dy_dx ? dy_dx + (first + r) * m * n : nullptr);
       }
     }
   }
@@ -212,6 +224,18 @@ class Net {
     }
   }
 
+  // By their sum, in one row.
+  void divide_fractions(double* y, double* dy_dx) const {
+    double total = 0;
+    for (Index o : fractions_) total += y[o];
+    for (Index o : fractions_) y[o] /= total;
+    for (Index c = 0, n = inputs(); dy_dx && !fractions_.empty() && c < n; ++c) {
+      double change = 0;
+      for (Index o : fractions_) change += dy_dx[o * n + c];
+      for (Index o : fractions_) dy_dx[o * n + c] = (dy_dx[o * n + c] - y[o] * change) / total;
+    }
+  }
+
   // One such column of a row, or -1.
   Index unusable_input(const double* x) const {
     for (Index c = 0; c < inputs(); ++c)
@@ -233,6 +257,7 @@ class Net {
   std::vector<Places> places_;      // for the features of each encoding, and then for the targets
   std::vector<int> floor_places_;
   std::vector<double> floors_;
+  std::vector<Index> fractions_;
   detail::Codes x_codes_, y_codes_;
 };
 

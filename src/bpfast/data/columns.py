@@ -27,6 +27,7 @@ from bpfast.utils.limits import LARGEST_TRAINED, MAX_COLUMNS, require_at_most, r
 from bpfast.utils.text import list_names
 
 MIN_FRACTION = 1e-35  # a fraction's floor: positive in single precision too
+MAX_PART = 1e300
 
 
 class Variable(NamedTuple):
@@ -99,7 +100,10 @@ class Columns:
         raise InputError(subject, f" names column {key!r}, but the columns are {known}")
 
     def floored(self, values: Array) -> Array:
-        return values if self.floor is None else np.maximum(values, self.floor)
+        values = values if self.floor is None else np.maximum(values, self.floor)
+        if at := list(self.fractions):  # far from the data, their sum must not overflow
+            values[:, at] = np.minimum(values[:, at], MAX_PART)
+        return values
 
     def totals(self, floored: Array) -> Array:
         """What divides each target: the sum of the fractions for those, and 1 for the others."""

@@ -33,7 +33,7 @@ FORMAT, VERSION = "bpfast-model", 3
 MAX_BYTES = GB
 BYTES_PER_NUMBER = 22
 # Those of ``export``, and their kin: JSON under such a name could only replace a source file.
-CODE_SUFFIXES = (".h", ".f90", ".onnx", ".m", ".hpp", ".c", ".cpp", ".f", ".py")
+CODE_SUFFIXES = (".h", ".f90", ".onnx", ".m", ".fmu", ".xlsx", ".hpp", ".c", ".cpp", ".f", ".py")
 ABSENT = {"lower": -np.inf, "upper": np.inf, "fill": np.nan}  # what null stands for in a feature
 
 
@@ -42,7 +42,7 @@ def save(model: Model, path: FilePath) -> None:
     if Path(name).suffix.lower() in CODE_SUFFIXES:
         raise InputError(
             f"save writes JSON, which {name} should not hold: name a .json file, "
-            "or call model.export for .h, .f90, .onnx or .m"
+            "or call model.export for .h, .f90, .onnx, .m, .fmu or .xlsx"
         )
     too_large = partial(
         require_at_most,

@@ -462,15 +462,18 @@ class Model:
         save(self, path)
 
     def export(self, path: FilePath, *, dtype: Any = None, force: bool = False) -> None:
-        """Write the model, with its scaling, as source code or as a graph.
+        """Write the model, with its scaling, for a program that does without Python.
 
         Parameters
         ----------
         path : str or Path
-            The suffix chooses the form: ``.h`` (C and C++), ``.f90`` (Fortran), ``.onnx``, or
-            ``.m`` (MATLAB and Octave). The rest of the name begins the names of the routines.
+            The suffix chooses the form: ``.h`` (C and C++), ``.f90`` (Fortran), ``.m`` (MATLAB and
+            Octave), ``.onnx``, ``.xlsx`` (a calculator of live formulas) or ``.fmu`` (FMI 2, or
+            FMI 3 if the name ends in ``fmi3.fmu``). The rest of the name begins the names of the
+            routines.
         dtype : {"float64", "float32"}, optional
-            The precision of C, Fortran and ONNX.
+            The precision of C, Fortran and ONNX, which is float64 by default. The loss in float32
+            is measured and written into the file, and a large one gives a warning.
         force : bool
             Whether to replace a file that bpfast did not write. An earlier export is always
             replaced.
@@ -517,7 +520,8 @@ class Model:
         Returns
         -------
         casadi.Function
-            From a vector of the inputs to one of the targets, or of the class probabilities.
+            From a vector of the inputs to one of the targets, or of the class probabilities. It
+            takes numbers, and ``MX`` or ``SX`` symbols.
 
         Examples
         --------

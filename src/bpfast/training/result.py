@@ -17,6 +17,7 @@ from bpfast.model.model import Model
 from bpfast.model.scores import AnyScores, Scores
 from bpfast.training.assessment import assess, model_of, validation_of
 from bpfast.training.job import Job, Selection
+from bpfast.training.surrogate.gradient_check import gradient_doubts
 from bpfast.training.surrogate.tolerance import Tolerance, ToleranceCheck
 from bpfast.utils.arrays import Array
 from bpfast.utils.errors import Message, Option
@@ -83,8 +84,6 @@ class Fit:
         self.backend, self.seconds = job.kernel.name, 0.0
         self.split = selection.split or data.split
         self.other_scores: AnyScores | None = None
-        if self.split and not self.split.independent:
-            self._notes.append(f"validation rows: {self.split.describe()}")
 
         data.forget_packed()  # to make room for the rows below
         fitted, model = data.fitted(), model or model_of(job, selection)
@@ -97,6 +96,9 @@ class Fit:
             [rows.fingerprints() for rows in (fitted, data.held) if rows]
         )
         self.wild_values = [*fitted.wild] if job.options.screens else isolated_cells(fitted)
+        self._doubts = gradient_doubts(model, self.plotted_rows["training"])
+        if (old := job.options.model) and "monotone" in old.provenance.get("options", {}):
+            self._doubts.append(Message("Going on from a monotone model does not keep it so."))
         self.best = self._best()
         if len(members) > 1 and selection.out_of_fold is None and members[0].outputs == data.served:
             self.best = assess(self.best, job, selection, fitted)[0]
@@ -257,6 +259,7 @@ class Fit:
             self.model.describe_cost(),
             f"trained by {' and '.join(methods)}, chosen by {self.ranked_by}",
             *self._notes,
+            *[f"validation rows: {s.describe()}" for s in [self.split] if s and not s.independent],
             *self._scales(),
             *[str(self.tolerance)] * bool(self.tolerance and self.tolerance.met),
         ]
@@ -304,7 +307,7 @@ class Fit:
             ]
         if self.tolerance and not self.tolerance.met:
             doubts.append(self.tolerance.message())
-        return doubts + self.split_doubts() + self.wild_values
+        return doubts + self._doubts + self.split_doubts() + self.wild_values
 
     def split_doubts(self) -> list[Message]:
         """:meta private:"""

@@ -28,12 +28,14 @@ class Points:
         self.numeric[[c for v in inputs.variables if v.levels for c in v.columns]] = False
         self.continuous = self.numeric & ((inputs.low < x) & (x < inputs.high)).any(axis=0)
 
+    def typical(self, count: int) -> Array:
+        """Such as new rows would be. If the rows fill their box, as a design does, any will do."""
+        return self._near(self._shuffled(count) if self._fill_their_box else self._drawn(count))
+
     def like_rows(self, count: int) -> Array:
-        """Near the rows, and also all over their box if they fill it, as a design does."""
-        if not self._fill_their_box:
-            return self.near(count)
-        third = count // 3
-        parts = [self.near(third), self._shuffled(third), self.anywhere(count - 2 * third, False)]
+        """Typical ones, and some on the faces of any box that the rows fill."""
+        extreme = count // 3 * self._fill_their_box
+        parts = [self.typical(count - extreme), self.anywhere(extreme, False)]
         return self.random.permutation(np.vstack(parts))
 
     def anywhere(self, count: int, between_two_values: bool = True) -> Array:
@@ -55,13 +57,17 @@ class Points:
         domain = domain_of(self.model, self.model.inputs, self.x, 1.0)
         return bool(np.mean(domain.novelty(self._shuffled(500)) <= 1) > FILLED)
 
-    def near(self, count: int) -> Array:
+    def _near(self, start: Array) -> Array:
         """Half of a row's values move, since new rows often repeat the settings of old ones."""
-        start, head, tail = self.x[self.random.integers(len(self.x), size=(3, count))]
+        count = len(start)
+        head, tail = self._drawn(count), self._drawn(count)
         first, second, third = map(self.scales.transformed, (start, head, tail))
         steps = np.nan_to_num(second - third) * self.random.uniform(0, MAX_STEP, (count, 1))
         moves = self.continuous & (self.random.random(start.shape) < max(0.5, 1 / len(self.low)))
         return np.where(moves, self._untransformed(first + steps), start)
+
+    def _drawn(self, count: int) -> Array:
+        return self.x[self.random.integers(len(self.x), size=count)]
 
     def _shuffled(self, count: int) -> Array:
         """Each variable from a row of its own."""

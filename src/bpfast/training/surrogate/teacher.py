@@ -23,7 +23,7 @@ class Teacher:
         random = generator(job.options.seed, Purpose.distillation)
         rows = random.permutation(self.fitted.x[sample_of(self.fitted)])
         self.points = Points(self.model, rows, random)
-        self._new_rows = self.points.near(NEW_ROWS)  # no student trains on these
+        self._new_rows = self.points.typical(NEW_ROWS)  # no student trains on these
 
     def errors(self) -> Array:
         """Its RMSE on the validation rows, for each scaled target."""

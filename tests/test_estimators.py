@@ -51,7 +51,7 @@ def test_further_checks_under_a_named_method(kind, check):
 
 def test_every_option_is_a_parameter():
     options = set(signature(bpfast.train_restarts).parameters)
-    options -= {"X", "Y", "seed", "sample_weight", "sigma", "groups", "executor"}
+    options -= {"X", "Y", "seed", "sample_weight", "sigma", "gradients", "groups", "executor"}
     assert set(BPRegressor().get_params()) == options | {"random_state"}
 
 

@@ -111,6 +111,14 @@ class Columns:
         totals[:, at] = floored[:, at].sum(axis=1, keepdims=True)
         return totals
 
+    @np.errstate(all="ignore")
+    def divide_slopes(self, floored: Array, dy_dx: Array) -> None:
+        """In place: the quotient rule, for the fractions."""
+        at = list(self.fractions)
+        parts, slopes = floored[:, at, None], dy_dx[:, at]
+        total = parts.sum(axis=1, keepdims=True)
+        dy_dx[:, at] = (slopes - parts / total * slopes.sum(axis=1, keepdims=True)) / total
+
     def with_gaps_of(self, values: Array) -> Columns:
         if not np.isnan(values.min()):
             return self

@@ -350,10 +350,8 @@ class Model:
                 dy_dx *= targets.stretch(targets.untransformed(mean))[:, :, None]
         if self.outputs.floor is not None:
             dy_dx[targets.untransformed(mean) < self.outputs.floor] = 0
-        if at := list(self.outputs.fractions):
-            parts = self._floored(mean)[:, at, None]
-            total, slopes = parts.sum(axis=1, keepdims=True), dy_dx[:, at]
-            dy_dx[:, at] = (slopes - parts / total * slopes.sum(axis=1, keepdims=True)) / total
+        if self.outputs.fractions:
+            self.outputs.divide_slopes(self._floored(mean), dy_dx)
         require_finite(dy_dx, "Jacobian", x, self.inputs)
         return dy_dx[0] if lone else dy_dx
 

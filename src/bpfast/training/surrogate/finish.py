@@ -59,7 +59,8 @@ def finish(teacher: Teacher, wanted: Requirements) -> Fit:
         return Student(mended, miss)
 
     own = judge(teacher.model)
-    will_do, students = own.miss <= 1 and size <= cap, []
+    will_do = own.miss <= 1 and size <= cap
+    students: list[Student] = []
     # Only a tolerance asks for a model that is smaller than a teacher that will do. A free net
     # follows more closely than one with signed weights, but it takes on the teacher's wrong slopes.
     if own.miss <= 1 and (tolerance or not will_do):

@@ -31,7 +31,9 @@ def gradient_doubts(model: Model, trained: Predictions) -> list[Message]:
     sizes = np.maximum(sizes, DIFFERS * sizes.max(axis=1, keepdims=True))
     errors = trained.scaled_errors(targets)
     wrong = np.ma.filled(misses > DIFFERS * sizes, False) & (errors < FITS)[:, None]
-    names = [data.inputs.label(column, "x") for column in np.flatnonzero(wrong.any(axis=0))]
+    names = [
+        data.inputs.label(column, "x") for column in np.flatnonzero(wrong.any(axis=0)).tolist()
+    ]
     cause = (
         f" by {list_names(names)} do not agree with the values: check their sign, units and order"
     )

@@ -45,7 +45,7 @@ def weight_bounds(shape: Shape, signs: Array) -> Array:
         (groups[0] == FREE)[:, None] & constrained,
     )
     for matrix, below, own in zip(later, groups, groups[1:], strict=False):
-        cares = patterns[own].any(axis=1)[:, None] & (below != FREE)
+        cares = np.any(patterns[own], axis=1, keepdims=True) & (below != FREE)
         bound(matrix, cares, cares & (own[:, None] != below))
     if shape.direct:
         bound(shape.direct_links(bounds), patterns[groups[-1]])

@@ -261,6 +261,23 @@ def test_the_command_takes_the_requirements(tmp_path, capsys):
     assert wrong_slopes(bpfast.load(out), {1: -1}, 2) == 0
 
 
+def test_the_command_takes_gradients_and_reports_a_missed_tolerance(tmp_path, capsys):
+    x, table, out = design(25, 3), tmp_path / "t.csv", tmp_path / "m.json"
+    columns = ["a", "b", "c", "y", "dy/da", "dy/db", "dy/dc"]
+    pd.DataFrame(np.c_[x, waves(x), exact_slopes(waves, x)], columns=columns).to_csv(
+        table, index=False
+    )
+    flags = "--gradient a=dy/da,b:y=6 --gradient c=dy/dc --atol y=1e-9 --starts 20 --folds 0 --json"
+    assert main(["fit", str(table), *flags.split(), "--max-weights", "200", "--out", str(out)]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert (result["inputs"], result["targets"]) == ([*"abc"], ["y"])
+    assert error(bpfast.load(out), waves, 3) < 0.01
+    assert not result["tolerance"]["met"] and sorted(result["tolerance"]["missed"]) == [
+        *range(2, 27)
+    ]
+    assert any("tolerance is missed on 25 of 25" in finding for finding in result["findings"])
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [

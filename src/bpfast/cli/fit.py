@@ -47,7 +47,7 @@ def run(arguments: Namespace) -> None:
         _conclusions(study, folded) if folded else [f"Training error is not accuracy. {untested}"]
     )
     findings += map(worded, folded.doubts() if folded else fit.split_doubts())
-    findings += map(worded, fit.wild_values)
+    findings += map(worded, [*fit.requirement_doubts, *fit.wild_values])
     held_out = {"network": folded.scores, **folded.baselines} if folded else {}
     rows = {f"{name}, held-out": s for name, s in held_out.items()}
     rows["network, training"] = fit.scores["training"]
@@ -122,7 +122,16 @@ def _figures(study: Study, fit: Fit, held_out: dict[str, AnyScores]) -> dict[str
             figures["recall"] = scores.recall
         return figures
 
+    check, labels = fit.tolerance, study.data.labels.to_numpy()
     return {
+        "tolerance": check
+        and {
+            "met": check.met,
+            "worst": check.worst,
+            "row": labels[check.row],
+            "target": check.target,
+            "missed": labels[check.missed],
+        },
         "model": fit.model.describe(),
         "classes": fit.model.classes,
         **{kind: entry(scores) for kind, scores in fit.scores.items()},

@@ -10,7 +10,11 @@ from bpfast.training.keywords import KEYWORDS
 from bpfast.utils.errors import NO_VALUE, Argument, Column, InputError, Option, Row, Wording
 
 TRAINING = {name: (k.placeholder, k.help) for name, k in KEYWORDS.items() if k.placeholder}
-OTHER_FLAGS = {"sample_weight": "--weight", "groups": "--group"}  # these name a column
+OTHER_FLAGS = {
+    "sample_weight": "--weight",
+    "groups": "--group",
+    "gradients": "--gradient",
+}  # these name a column
 WORDS = {"none": None, "yes": True, "no": False}
 
 
@@ -48,11 +52,6 @@ def value_of(keyword: str, text: str) -> Any:
         return text if isinstance(low, str) else (low, high)
     if keyword == "missing":
         return _codes(text)
-    if keyword in ("atol", "rtol", "monotone") and "=" in text:
-        pairs = (part.rpartition("=") for part in text.split(","))
-        return {name.strip(): word_or_number(value) for name, _, value in pairs}
-    if keyword == "sum_to_one":
-        return [name.strip() for name in text.split(",")]
     return () if (keyword, text) == ("hidden", "0") else word_or_number(text)
 
 

@@ -9,10 +9,10 @@ from typing import Any
 
 import pandas as pd
 
+from bpfast.cli.by_column import GRADIENTS, by_column, gradient_columns, gradients_of
 from bpfast.cli.files import table_of
 from bpfast.cli.settings import training_options, worded
 from bpfast.data.ids import find_ids
-from bpfast.io.names import find_columns
 from bpfast.io.roles import ID, calendar_numbers
 from bpfast.io.selection import ColumnRoles, select
 from bpfast.model.file import load
@@ -32,11 +32,17 @@ class Study:
         if isinstance(init := options.get("init"), str) and Path(init).suffix:
             options["init"] = model = load(init)
         roles = roles._replace(classify=roles.classify or options.get("output") == "softmax")
+        slopes = gradient_columns(arguments.gradient, self.table.names)
+        roles = roles._replace(drop=[*(roles.drop or ()), *slopes.values()])
         self.chosen = chosen = select(self.table, roles, model)
+        chosen.columns_left_out |= dict.fromkeys(slopes.values(), GRADIENTS)
+        options["gradients"] = gradients_of(self.table, chosen, slopes)
         options |= {"sample_weight": chosen.weights, "groups": chosen.groups, "sigma": chosen.sigma}
         if chosen.classify:
             options.setdefault("output", "softmax")
-        self.options = {name: self.by_column(name, value) for name, value in options.items()}
+        self.options = {
+            name: by_column(name, value, self.table.names) for name, value in options.items()
+        }
         checked = parse_options(**self.options)
         data = checked.read(chosen.x, chosen.y, keep_ids=True)  # the user has chosen the inputs
         ids = find_ids(self._left_out_as(ID))
@@ -59,16 +65,6 @@ class Study:
         times = calendar_numbers(self.table, name)
         times = (self.table.dates(name) if times is None else times)[self.chosen.x.index].dropna()
         return times.is_monotonic_increasing or times.is_monotonic_decreasing
-
-    def by_column(self, keyword: str, value: Any) -> Any:
-        """A transform such as ``COL=log,COL=asinh``, by the columns' names."""
-        if not (keyword.endswith("_transform") and isinstance(value, str) and "=" in value):
-            return value
-        return {
-            name: transform
-            for columns, _, transform in (part.rpartition("=") for part in value.split(","))
-            for name in find_columns([columns], self.table.names, Option(keyword))
-        }
 
     def lines(self) -> list[str]:
         chosen, classes = self.chosen, self.data.outputs.classes

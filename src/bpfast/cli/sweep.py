@@ -8,6 +8,7 @@ from itertools import product
 from typing import Any
 
 from bpfast import sweep
+from bpfast.cli.by_column import by_column
 from bpfast.cli.console import finish, say
 from bpfast.cli.files import REPORTS, destination
 from bpfast.cli.settings import value_of, worded
@@ -20,7 +21,10 @@ def run(arguments: Namespace) -> None:
     report = destination(arguments, arguments.report, "--report", REPORTS)
     grid = _grid(arguments.vary)
     study = Study(arguments)
-    resolved = {name: [study.by_column(name, v) for v in values] for name, values in grid.items()}
+    resolved = {
+        name: [by_column(name, v, study.table.names) for v in values]
+        for name, values in grid.items()
+    }
     if study.folds is None:
         raise ValueError("a sweep compares held-out errors, so --folds must be 2 or more")
     say(

@@ -57,7 +57,7 @@ def add_verdict(
         weak = (k for k in range(len(names)) if folded.unbeaten(k))
         page.findings(*(f"{names[k]}, in cross-validation: {folded.conclusion(k)}" for k in weak))
     doubts = folded.doubts() if folded else fit.split_doubts() * (kind != "held-out")
-    page.findings(*map(origin.wording, [*doubts, *fit.wild_values]))
+    page.findings(*map(origin.wording, [*doubts, *fit.requirement_doubts, *fit.wild_values]))
 
     inputs = counted(len(fit.model.inputs.variables), "input")
     facts = [

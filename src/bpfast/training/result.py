@@ -96,9 +96,13 @@ class Fit:
             [rows.fingerprints() for rows in (fitted, data.held) if rows]
         )
         self.wild_values = [*fitted.wild] if job.options.screens else isolated_cells(fitted)
-        self._doubts = gradient_doubts(model, self.plotted_rows["training"])
+        self.requirement_doubts = gradient_doubts(model, self.plotted_rows["training"])
+        if self.tolerance and not self.tolerance.met:
+            self.requirement_doubts.append(self.tolerance.message())
         if (old := job.options.model) and "monotone" in old.provenance.get("options", {}):
-            self._doubts.append(Message("Going on from a monotone model does not keep it so."))
+            self.requirement_doubts.append(
+                Message("Going on from a monotone model does not keep it so.")
+            )
         self.best = self._best()
         if len(members) > 1 and selection.out_of_fold is None and members[0].outputs == data.served:
             self.best = assess(self.best, job, selection, fitted)[0]
@@ -305,9 +309,7 @@ class Fit:
                 for output, name in enumerate(self.target_names)
                 if held.r2[output] < CLEAR_GAIN
             ]
-        if self.tolerance and not self.tolerance.met:
-            doubts.append(self.tolerance.message())
-        return doubts + self._doubts + self.split_doubts() + self.wild_values
+        return doubts + self.requirement_doubts + self.split_doubts() + self.wild_values
 
     def split_doubts(self) -> list[Message]:
         """:meta private:"""

@@ -60,6 +60,12 @@ def add_study(command: Parser) -> None:
     add("--classify", action="store_true", help="the target's numbers are class labels")
     add("--weight", metavar="COL", help="how many times each row counts")
     add("--sigma", metavar="COL", help="the known standard error of each row's target")
+    add(
+        "--gradient",
+        action="append",
+        metavar="INPUT[:TARGET]=COL",
+        help="COL holds the target's derivative by this input; may be repeated",
+    )
     add = command.add_argument_group("held-out error").add_argument
     add("--folds", type=int, metavar="N", help="0 skips it (default: 5; long tables run fewer)")
     add("--group", metavar="COL", help="rows with the same value here are held out together")

@@ -23,7 +23,8 @@ TWO_LAYERS = ((6, 4), (8, 6), (12, 10), (16, 12), (20, 16), (28, 20))
 MAX_EPOCHS = {Method.lm: 150, Method.lbfgs: 300, Method.adam: 500}
 MIN_LM_STEPS = 45
 MAX_WEIGHTS = 50_000  # in a committee, unless max_weights says otherwise
-MAX_BINS, ROWS_PER_BIN = 16, 20  # for each input; finer ones only fit noise
+BINS, ROWS_PER_BIN = 16, 20  # for each input; finer ones only fit noise
+MAX_BINS, ROWS_PER_FINE_BIN = 40, 200  # unless the table is long
 MAX_RAMPS = 400  # which bounds a member's size
 MAX_COPIED_CELLS = 20_000_000  # other inputs or targets need a copy of the rows
 PRECISE_ROWS = 4000  # without noise, more steps and units gain more than more rows
@@ -146,7 +147,7 @@ class SearchSpace:
             return []
         inputs = len(data.encoding)
         count = min(
-            MAX_BINS,
+            int(np.clip(self.rows // ROWS_PER_FINE_BIN, BINS, MAX_BINS)),
             MAX_RAMPS // inputs,
             self.rows // ROWS_PER_BIN,
             MAX_COPIED_CELLS // (inputs * len(data.train)),

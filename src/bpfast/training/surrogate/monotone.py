@@ -31,7 +31,7 @@ def signs_of(options: Options, data: Dataset) -> Array | None:
     signs = np.zeros((len(outputs), len(inputs)))
     levels = {key for v in inputs.variables if v.levels for key in (v.name, *v.columns)}
     # What is said of one target counts over what is said of all.
-    named = [(_pair(key, inputs.names), sign) for key, sign in (options.monotone or {}).items()]
+    named = [(_pair(key), sign) for key, sign in (options.monotone or {}).items()]
     for (name, target), sign in sorted(named, key=lambda each: each[0][1] is not None):
         if name in levels or (column := inputs.place(name, MONOTONE)) in levels:
             raise InputError(MONOTONE, f" names {name!r}, which is a category and has no order")
@@ -53,9 +53,7 @@ def signs_of(options: Options, data: Dataset) -> Array | None:
     return signs
 
 
-def _pair(key: Any, names: tuple[str, ...] | None) -> tuple[Any, Any]:
-    if isinstance(key, str) and ":" in key and key not in (names or ()):
-        key = tuple(key.rsplit(":", 1))
+def _pair(key: Any) -> tuple[Any, Any]:
     if isinstance(key, tuple) and len(key) != 2:
         raise InputError(MONOTONE, f" takes an input, or an input and a target, not {key!r}")
     return key if isinstance(key, tuple) else (key, None)

@@ -4,6 +4,7 @@ Surjanovic and Bingham's Virtual Library of Simulation Experiments names their a
 """
 
 import numpy as np
+from scipy.stats import qmc
 
 
 def forrester(x):
@@ -55,7 +56,7 @@ def borehole(x):
 
 
 def wing_weight(x):
-    factors, cosine = x[:, :9].copy(), np.cos(np.radians(x[:, 3]))
+    factors, cosine = x[:, :9].copy(), np.cos(x[:, 3] * np.pi / 180)
     factors[:, 3], factors[:, 6] = cosine, 100 * x[:, 6]
     powers = [0.758, 0.0035, 0.6, -0.9, 0.006, 0.04, -0.3, 0.49, 0.49]
     return 0.036 * np.prod(factors**powers, axis=1) + x[:, 0] * x[:, 9]
@@ -91,3 +92,34 @@ def uniform_rows(function, rows, seed):
     low, high = np.transpose(BOXES[function])
     x = np.random.default_rng(seed).uniform(low, high, (rows, len(low)))
     return x, function(x)
+
+
+def latin_hypercube(function, rows, seed):
+    low, high = np.transpose(BOXES[function])
+    return qmc.scale(qmc.LatinHypercube(len(low), seed=seed).random(rows), low, high)
+
+
+def exact_gradients(function, x):
+    """By the complex step, with the inputs on the last axis."""
+    return np.stack([function(x + 1e-30j * unit).imag * 1e30 for unit in np.eye(x.shape[1])], -1)
+
+
+def equilibrium(x):
+    """A gas that dissociates in a diluent: the mole fractions of its molecules, of its atoms and of
+    the rest, and a reaction rate."""
+    temperature, pressure, ratio, diluent, enthalpy = x.T
+    constant = np.exp(14.5 - (42000 + 6000 * enthalpy) / temperature) * (temperature / 2000) ** 0.3
+    inert = 0.02 + diluent / ratio + ratio / 20
+    root = np.sqrt(inert**2 + 4 * (1 + inert) * (1 + 4 * pressure / constant))
+    split = 2 * (1 + inert) / (inert + root)
+    moles = np.column_stack([1 - split, 2 * split, inert]) / (1 + split + inert)[:, None]
+    arrhenius = 1e6 * np.exp(-9000 / temperature) * pressure**1.3 * ratio**0.7
+    return np.column_stack([moles, arrhenius * moles[:, 1] / (1 + pressure * (1 + enthalpy) / 20)])
+
+
+def equilibrium_inputs(rows, seed):
+    """The pressure is even on a logarithmic scale."""
+    shares = qmc.LatinHypercube(5, seed=seed).random(rows)
+    x = qmc.scale(shares, [1200, 0, 0.5, 0, 0], [3000, 1, 2, 0.5, 1])
+    x[:, 1] = 0.5 * 100 ** x[:, 1]
+    return x

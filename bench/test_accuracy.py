@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from cases import STEEL, regression_splits, rmse, simulator, standardised
-from functions import friedman_20, uniform_rows
+from functions import exact_gradients, friedman_20, uniform_rows
 from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.model_selection import StratifiedKFold
 from sklearn.neural_network import MLPClassifier, MLPRegressor
@@ -144,7 +144,7 @@ def test_surrogate(note):
     x, new_x = random.uniform(0, 1, (200_000, 6)), random.uniform(0, 1, (10_000, 6))
     fit, y = bpfast.train_restarts(x, simulator(x), y_transform="log"), simulator(new_x)
     misses = abs(fit.predict(new_x) / y - 1)
-    exact = np.stack([simulator(new_x + 1e-30j * e).imag * 1e30 for e in np.eye(6)], axis=2)
+    exact = exact_gradients(simulator, new_x)
     slips = np.linalg.norm(fit.model.jacobian(new_x) - exact, axis=2) / np.linalg.norm(
         exact, axis=2
     )

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from cases import rmse
-from functions import BOXES, uniform_rows
-from scipy.stats import gmean, qmc
+from functions import BOXES, latin_hypercube, uniform_rows
+from scipy.stats import gmean
 from threadpoolctl import threadpool_limits
 
 import bpfast
@@ -22,8 +22,7 @@ def stored(request, name):
 
 def smooth_error(function, rows, draw):
     """On a Latin hypercube without noise, as a share of the function's standard deviation."""
-    low, high = np.transpose(BOXES[function])
-    x = qmc.scale(qmc.LatinHypercube(len(low), seed=draw).random(rows), low, high)
+    x = latin_hypercube(function, rows, draw)
     new_x, new_y = uniform_rows(function, 4000, 99)
     return rmse(bpfast.train_restarts(x, function(x)).predict(new_x), new_y) / new_y.std()
 

@@ -189,8 +189,8 @@ def test_a_constraint_that_the_rows_deny_shows_in_the_error():
 
 @pytest.mark.parametrize("hidden", [(), (7,), (9, 5), (6, 5, 4)])
 def test_signed_weights_give_signed_slopes(hidden):
-    signs = np.array([[1, 0, -1, 0], [0, 0, 0, 0], [-1, 1, 0, 0]])
-    shape = Shape((4, *hidden, 3), Activation.tanh, direct=bool(hidden))
+    signs = np.array([1, 0, -1, 0])
+    shape = Shape((4, *hidden, 1), Activation.tanh, direct=bool(hidden))
     random = np.random.default_rng(0)
     weights = reflected(random.normal(size=shape.weights), weight_bounds(shape, signs))
     layers = [(m[:, :-1], m[:, -1]) for m in shape.matrices(weights)]

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bpfast.model.model import Model
 from bpfast.model.predictions import outputs_of
+from bpfast.training.surrogate.parts import part_of
 from bpfast.training.surrogate.points import Points
 from bpfast.training.surrogate.tolerance import Tolerance
 from bpfast.utils.arrays import Array
@@ -16,6 +17,7 @@ MADE_UP_ROWS, MAX_CELLS = 20_000, 2**22  # a student trains on some, and is judg
 MAX_REAL_ROWS = 2000
 REAL_WEIGHT = 3  # on noisy tables, new rows are more like the real ones than the made-up ones are
 FOLLOWING = 0.2  # of the teacher's own error: straying by so much adds 2% to it
+FRACTION_SHARE = 0.7  # through their sum, a fraction also takes on the errors of the others
 MAX_WEIGHT_RANGE = 1e8  # where a relative tolerance meets a zero, the other rows still count
 
 
@@ -50,6 +52,15 @@ class Lesson:
         labels, everywhere = (mean - targets.offset) / targets.scale, tolerance is not None
         allowed = np.maximum(allowed, least)
         return cls(teacher, x, len(real), labels, targets.encode(y), allowed, everywhere, threads)
+
+    def part(self, outputs: tuple[int, ...], share: float) -> Lesson:
+        """Of these outputs, with this share of what is allowed."""
+        teacher, at = part_of(self.teacher, outputs), list(outputs)
+        labels, targets = self.labels[:, at], teacher.target_encoding
+        y = targets.encode(teacher.in_original_units(labels * targets.scale + targets.offset))
+        apart = np.isin(at, self.teacher.outputs.fractions) & (teacher is not self.teacher)
+        allowed = self.allowed[:, at] * share * np.where(apart, FRACTION_SHARE, 1)
+        return replace(self, teacher=teacher, labels=labels, y=y, allowed=allowed)
 
     def strays(self, model: Model) -> Array:
         """``[row, output]``: its distance from the teacher, over what is allowed."""

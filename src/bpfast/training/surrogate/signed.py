@@ -1,9 +1,9 @@
 """Nets that are monotone by the signs of their weights, and Levenberg-Marquardt within such bounds.
 
-A rising activation of a sum of rising terms rises too. So outputs that share their constraints get
-hidden units of their own, which weigh each constrained input with its sign, and each other with
-positive weights. Some first-layer units see no constrained input, and any unit may weigh those as
-it likes. A penalty on wrong slopes does worse: a net dodges it between the points that are checked.
+A rising activation of a sum of rising terms rises too. So the first layer weighs each constrained
+input with its sign, and later layers have positive weights. Some first-layer units see no
+constrained input, and may be weighed with any sign. A penalty on wrong slopes does worse: a net
+dodges it between the points that are checked.
 """
 
 from __future__ import annotations
@@ -18,37 +18,21 @@ from bpfast.kernels.rows import Rows
 from bpfast.utils.arrays import Array, row_chunks
 
 FREE_EVERY = 3  # one first-layer unit in so many sees no constrained input
-FREE = -1  # in place of a group's number
 FIRST_DAMPING, MAX_DAMPING = 1e-3, 1e6  # for each row, as a share of the mean squared error
 
 
 def weight_bounds(shape: Shape, signs: Array) -> Array:
-    """``[lower or upper, weight]``. A unit's part does not depend on the size of its layer, so a
-    net that grows stays within them."""
-    patterns, group_of = np.unique(signs, axis=0, return_inverse=True)
-    patterns = np.pad(patterns, [(0, 0), (0, shape.sizes[0] - signs.shape[1])])
-    constrained, bounds = patterns.any(axis=0), np.zeros((2, shape.weights))
-    bounds[0], bounds[1] = -np.inf, np.inf
-    groups = [np.arange(units) % len(patterns) for units in shape.sizes[1:-1]] + [group_of.ravel()]
-    if len(groups) > 1 and not constrained.all():
-        free = np.arange(len(groups[0])) % FREE_EVERY == 1
-        groups[0] = np.where(free, FREE, (np.cumsum(~free) - 1) % len(patterns))
-
-    def bound(matrix: Array, wanted: Array, barred: Array | bool = False) -> None:
-        lower, upper = matrix[..., : wanted.shape[1]]
-        lower[(wanted > 0) | barred] = upper[(wanted < 0) | barred] = 0
-
-    first, *later = shape.matrices(bounds)
-    bound(
-        first,
-        patterns[groups[0]] * (groups[0] != FREE)[:, None],
-        (groups[0] == FREE)[:, None] & constrained,
-    )
-    for matrix, below, own in zip(later, groups, groups[1:], strict=False):
-        cares = np.any(patterns[own], axis=1, keepdims=True) & (below != FREE)
-        bound(matrix, cares, cares & (own[:, None] != below))
-    if shape.direct:
-        bound(shape.direct_links(bounds), patterns[groups[-1]])
+    """``[lower or upper, weight]``, for a net of one output. A unit's part does not depend on the
+    size of its layer, so a net that grows stays within them."""
+    signs = np.pad(signs, (0, shape.sizes[0] - len(signs)))
+    bounds = np.repeat([[-np.inf], [np.inf]], shape.weights, axis=1)
+    free = (np.arange(shape.sizes[1]) % FREE_EVERY == 1) & ~signs.all()
+    first, *later = (matrix[..., :-1] for matrix in shape.matrices(bounds))
+    for lower, upper in [first] + [shape.direct_links(bounds)] * shape.direct:
+        lower[:, signs > 0] = upper[:, signs < 0] = 0
+    first[:, free[:, None] & (signs != 0)] = 0
+    for depth, (lower, _) in enumerate(later):
+        lower[:, slice(None) if depth else ~free] = 0
     return bounds
 
 

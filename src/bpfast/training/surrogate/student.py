@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -20,7 +19,9 @@ from bpfast.training.pilot.effort import one_blas_thread
 from bpfast.training.recipe import Recipe, require_size
 from bpfast.training.starts import StartGroup
 from bpfast.training.surrogate.lesson import REAL_WEIGHT, Lesson
+from bpfast.training.surrogate.monotone import SEARCH_POINTS, Monotone
 from bpfast.training.surrogate.signed import bounded_steps, reflected, weight_bounds
+from bpfast.training.training_set import TrainingSet
 from bpfast.utils.arrays import Array
 
 MAX_WEIGHTS = 1600  # a step of Levenberg-Marquardt then takes about a quarter of a second
@@ -37,17 +38,22 @@ SINGLE_PRECISION = 3e-3  # errors of this scaled size hide what it rounds off
 class Student(NamedTuple):
     model: Model
     miss: float  # at most 1 if it will do
+    new: bool = False  # or else the teacher's own nets
+
+
+def judged(model: Model, lesson: Lesson, monotone: Monotone | None) -> Student:
+    """Once any wrong slopes are mended."""
+    mended = monotone.lifted(model, SEARCH_POINTS) if monotone else model
+    return Student(mended or model, lesson.miss(lesson.strays(mended)) if mended else np.inf)
 
 
 @dataclass(eq=False)
 class Course:
-    """``judge`` turns a trained model into a student, and may mend it first. With ``signs``, the
-    nets are monotone by construction."""
-
     job: Job
+    data: TrainingSet  # as the lesson's outputs see it
     lesson: Lesson
-    judge: Callable[[Model], Student]
-    signs: Array | None = None
+    monotone: Monotone | None
+    signed: bool = False  # whether the nets are monotone by the signs of their weights
 
     def __post_init__(self) -> None:
         self._emphasis = np.ones(self.lesson.y.shape)
@@ -63,15 +69,15 @@ class Course:
                 break
             net, student = self._trained(shape, net, last=shape == shapes[-1])
             stalled = best and student.miss > GAIN * best.miss and shape.weights > FRESH_WEIGHTS
-            idle = idle + 1 if stalled and (self.lesson.everywhere or self.signs is not None) else 0
+            idle = idle + 1 if stalled and (self.lesson.everywhere or self.signed) else 0
             best = student if best is None or student.miss < best.miss else best
         return best
 
     def _shapes(self, cap: float) -> list[Shape]:
         """A linear net, then two layers that grow up to the largest that fits."""
-        options, data = self.job.options, self.job.data
+        options, data = self.job.options, self.data
         activation = Activation[options.activation or "tanh"]
-        most = min(cap, MAX_WEIGHTS if self.signs is None else MAX_SIGNED_WEIGHTS)
+        most = min(cap, MAX_SIGNED_WEIGHTS if self.signed else MAX_WEIGHTS)
 
         def shape(*hidden: int) -> Shape:
             direct = bool(hidden) and options.direct_links is not False
@@ -92,9 +98,9 @@ class Course:
         best: tuple[Net, Student] | None = None
         for _ in range(MAX_ROUNDS):
             net = self._round(shape, weights)
-            member = Member.whole(net, self.job.data.encoding)
+            member = Member.whole(net, self.data.encoding)
             model = replace(lesson.teacher, committee=(member,))
-            weights, student = net.weights[None], self.judge(model)
+            weights, student = net.weights[None], judged(model, lesson, self.monotone)
             self._emphasise(lesson.strays(model))
             earlier = best[1].miss if best else np.inf
             best = best if best and earlier <= student.miss else (net, student)
@@ -103,16 +109,16 @@ class Course:
             if hopeless or done or (student.miss > 0.98 * earlier and not lesson.everywhere):
                 break
         assert best
-        return net, best[1]
+        return net, best[1]._replace(new=True)
 
     def _first_weights(self, shape: Shape, smaller: Net | None) -> Array:
         """Two starts go on from the smaller net, with new units that have no influence yet."""
         count = 6 if shape.weights <= FRESH_WEIGHTS else 2
         self._starts += count
         starts, options = range(self._starts - count, self._starts), self.job.options
-        weights = first_weights(self.job.data, shape, options.init, options.seed, starts)
-        if self.signs is not None:  # they train one after another
-            weights = reflected(weights[: count // 2], weight_bounds(shape, self.signs))
+        weights = first_weights(self.data, shape, options.init, options.seed, starts)
+        if self.signed:  # they train one after another
+            weights = reflected(weights[: count // 2], self._bounds(shape))
         if smaller and len(smaller.shape.sizes) == len(shape.sizes):
             old = smaller.shape
             for new, was in zip(
@@ -129,16 +135,20 @@ class Course:
         rows, scheduler = self._rows(shape), self.job.scheduler
         steps = round(STEPS * np.clip(self.job.options.n_starts / DEFAULT_STARTS, 0.25, 4) ** 0.5)
         decay = 0.1 * self._mean_square  # it follows the errors, as under Bayes' rule
-        if self.signs is None:
+        if not self.signed:
             weights, losses = self._in_kernel(shape, weights, rows, steps, decay)
         else:
-            bounds, stop = weight_bounds(shape, self.signs), lambda: scheduler.out_of_time
+            bounds, stop = self._bounds(shape), lambda: scheduler.out_of_time
             with one_blas_thread():
                 ends = [bounded_steps(shape, w, bounds, rows, steps, decay, stop) for w in weights]
             weights, losses = map(np.array, zip(*ends, strict=True))
         losses = np.nan_to_num(losses, nan=np.inf)
         self._mean_square = float(np.clip(losses.min(), 1e-30, 1))
         return Net(shape, weights[losses.argmin()].astype(float))
+
+    def _bounds(self, shape: Shape) -> Array:
+        assert self.monotone
+        return weight_bounds(shape, self.monotone.signs[0])
 
     def _in_kernel(
         self, shape: Shape, weights: Array, rows: Rows, steps: int, decay: float
@@ -158,7 +168,7 @@ class Course:
 
     def _rows(self, shape: Shape) -> Rows:
         """The first rows of the lesson, and those that the latest nets missed the most."""
-        lesson, encoding = self.lesson, self.job.data.encoding
+        lesson, encoding = self.lesson, self.data.encoding
         count = lesson.real + max(ROWS_PER_WEIGHT * shape.weights, MIN_ROWS)
         worst = np.argsort(-self._emphasis.max(axis=1), kind="stable")[: 2 * shape.weights]
         chosen = np.union1d(np.arange(min(count, len(lesson.x))), worst)

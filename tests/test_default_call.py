@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import qmc
 
 import bpfast
 
@@ -263,3 +264,12 @@ def test_a_sweep_scores_each_start_on_its_own_outputs():
     starts = swept.settings[0].held_out.starts
     assert np.isnan(starts).any()
     assert np.nanmax(starts[:, 1]) < 10
+
+
+def test_a_target_that_fades_through_zero_does_not_blow_up():
+    def bump(x):
+        return x[:, 0] * np.exp(-(x**2).sum(axis=1))  # it stays within 0.43
+
+    x = 8 * qmc.LatinHypercube(2, seed=2).random(40) - 2
+    new = np.random.default_rng(0).uniform(-2, 6, (5000, 2))
+    assert abs(bpfast.train_restarts(x, bump(x), 40).predict(new)).max() < 1

@@ -21,13 +21,6 @@ from bpfast.model.warp import Warp
 from bpfast.utils.arrays import Array
 
 KINDS = {Residuals: "residuals", Bands: "bands", Posterior: "posterior"}
-# A domain's fields that earlier files lack, with the values that say nothing.
-SINCE_FORMAT_3: dict[str, Any] = {
-    "whole": [],
-    "ties": {"weights": [], "low": [], "high": []},
-    "coverage": None,
-    "clumping": 1,
-}
 
 
 def part_entry(part: Any, member_entry: Callable[[Member], Any]) -> Any:
@@ -69,7 +62,6 @@ def read_uncertainty(
 
 
 def read_domain(field: Field, inputs: int) -> Domain:
-    field = field.with_fields(**SINCE_FORMAT_3 | field.of_kind(dict))
     flagged = _indices(field["flagged"], inputs)
     columns, warp = inputs + len(flagged), field["warp"]
     box = field["box"].numbers(2, columns)

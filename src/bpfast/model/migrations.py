@@ -46,7 +46,12 @@ def _from_version_1(root: Field) -> Field:
 
 
 def _from_version_2(root: Field) -> Field:
-    return root.with_fields(fractions=[])
+    """It had no fractions, and its domain held nothing of use in proposing settings."""
+    ties: dict[str, Any] = {"weights": [], "low": [], "high": []}
+    domain = root["domain"].unless_null(
+        lambda own: own.with_fields(whole=[], ties=ties, coverage=None, clumping=1)
+    )
+    return root.with_fields(fractions=[], domain=domain)
 
 
 # By the version that they read.

@@ -51,6 +51,11 @@ class Ties:
     def take(self, kept: Array) -> Ties:
         return Ties(self.weights[kept], self.low[kept], self.high[kept])
 
+    def kept_by(self, x: Array) -> Ties:
+        """Those that further rows do not break. A row with a gap breaks none."""
+        sums, slack = x @ self.weights.T, 3 * MAX_SCATTER
+        return self.take(~((sums < self.low - slack) | (sums > self.high + slack)).any(axis=0))
+
     def involved(self, inputs: Columns) -> Array:
         """``[tie, input]``: whether the input has a real part in the tie."""
         parts = abs(self.weights) * np.nan_to_num(inputs.high - inputs.low, posinf=0)

@@ -63,12 +63,22 @@ class Rehearsal(NamedTuple):
         old = self.old.known_domain
         same_gaps = (model.inputs.gaps == self.old.inputs.gaps).all()
         if old.mixture and same_gaps and (old.novelty(x) <= 1).all():
-            return replace(old, counts=np.maximum(old.counts, self.counts + old.count(x) * each))
+            counts = np.maximum(old.counts, self.counts + old.count(x) * each)
+            return self._with_rules(replace(old, counts=counts), x)
         pseudo, earlier = self.pseudo_rows(), self.counts.sum()
         pseudo = pseudo[old.novelty(pseudo) <= 1]
         both = np.vstack([pseudo, x])
         weights = np.repeat([earlier / max(len(pseudo), 1), each], [len(pseudo), len(x)])
-        return domain_of(model, model.inputs, both, weights)
+        return self._with_rules(domain_of(model, model.inputs, both, weights), x)
+
+    def _with_rules(self, domain: Domain, x: Array) -> Domain:
+        """Pseudo-rows are neither whole nor tied, so the earlier rules stay where the new rows
+        keep them. Nor do they show the room between the real rows."""
+        old = self.old.known_domain
+        whole = old.whole[~(x[:, old.whole] % 1 > 0).any(axis=0)]
+        return replace(
+            domain, whole=whole, ties=old.ties.kept_by(x), coverage=None, clumping=old.clumping
+        )
 
     def uncertainty(self, model: Model, trained: Predictions) -> Uncertainty:
         """The earlier intervals, widened if even the errors on the new rows themselves are larger

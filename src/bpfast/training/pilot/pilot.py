@@ -22,6 +22,7 @@ MIN_ROWS = 3  # two lie on any curve
 # easier to read, and behave better beyond the rows.
 MARGIN, MARGIN_PER_ROW = 2.0, 0.02
 MAX_ERROR_GROWTH = 1.05  # of the RMSE in original units, that a likelier scale may cost
+MAX_BOUGHT_ERROR = 0.05  # of the range: past it, an error in the exponent blows up between the rows
 MAX_BIAS = 0.1  # of the RMSE; under noise, a transform aims at the median instead of the mean
 CLEAR_GAIN = 2.0  # nats for each row, or typical errors seven times smaller
 # Of the variance. Fractions that fit this well get their logarithm, as a trace matters in a solver.
@@ -149,9 +150,8 @@ class _Result(NamedTuple):
         if self.unexplained > 2 * plain.unexplained:  # it magnifies the rounding of small values
             margin += CLEAR_GAIN * rows
         bought = max(gain / rows - 1, 0) / 2 if self.unexplained < CLOSE else 0
-        return (
-            gain > margin and self.error <= MAX_ERROR_GROWTH * np.exp(min(bought, 9)) * plain.error
-        )
+        grown = min(np.exp(min(bought, 9)) * plain.error, MAX_BOUGHT_ERROR)
+        return gain > margin and self.error <= MAX_ERROR_GROWTH * max(grown, plain.error)
 
 
 @np.errstate(all="ignore")

@@ -51,14 +51,38 @@ inline Values outputs(const Shape& shape, const Values& weights, Values values) 
 
 struct Row {
   Values x, y;
-  Values weights;  // one, or one for each output
+  Values weights;  // one, or one for each target
+  double anchor = 0;
 };
 
-inline double misfit(const Shape& shape, const Values& weights, const std::vector<Row>& rows) {
+// By differences of the fourth order, which leave about 1e-12 of rounding.
+inline double slope(const Shape& shape, const Values& weights, const Values& x, Index o, Index i) {
+  constexpr double step = 5e-4;
+  const auto at = [&](double steps) {
+    Values moved = x;
+    moved[i] += steps * step;
+    return outputs(shape, weights, moved)[o];
+  };
+  return (8 * (at(1) - at(-1)) - (at(2) - at(-2))) / (12 * step);
+}
+
+// Targets after the outputs' own are slopes. With a `feedback` matrix, the rows are a free run.
+inline double misfit(const Shape& shape, const Values& weights, const std::vector<Row>& rows,
+                     const Values& feedback) {
   double sum = 0;
+  Values past(feedback.size() / shape.inputs());
   for (const Row& row : rows) {
-    const Values out = outputs(shape, weights, row.x);
-    for (Index o = 0; o < shape.outputs(); ++o) {
+    Values x = row.x;
+    for (std::size_t k = 0; k < feedback.size(); ++k)
+      x[k / past.size()] += feedback[k] * past[k % past.size()];
+    Values out = outputs(shape, weights, x);
+    for (Index o = 0; o < shape.outputs() && !past.empty(); ++o) {
+      past.erase(past.begin());
+      past.push_back(out[o] + row.anchor * (row.y[o] - out[o]));
+    }
+    for (Index k = 0; out.size() < row.y.size(); ++k)
+      out.push_back(slope(shape, weights, x, k / shape.inputs(), k % shape.inputs()));
+    for (std::size_t o = 0; o < out.size(); ++o) {
       sum += row.weights[o % row.weights.size()] * (shape.output == Activation::softmax
                                                         ? -row.y[o] * std::log(out[o])
                                                         : std::pow(out[o] - row.y[o], 2) / 2);

@@ -33,12 +33,15 @@ void test_gradient(const Case& c) {
   const auto rows = trial.noisy_rows(last);
   const Values gradient = trial.vector(last, gradient_slot);
   for (Index w = 0; w < c.shape.weights(); ++w) {
-    const auto moved = [&](double step) {
+    const auto moved = [&](double by) {
       Values weights = trial.vector(last, weights_slot);
-      weights[w] += step;
-      return reference::misfit(c.shape, weights, rows);
+      weights[w] += by;
+      return reference::misfit(c.shape, weights, rows, trial.feedback);
     };
-    check(near(gradient[w], (moved(1e-6) - moved(-1e-6)) / 2e-6, std::max(tolerance, 1e-7)),
+    // The reference's slopes are differences themselves, so their misfit is less exact.
+    const bool rough = c.source == Source::slopes;
+    const double step = rough ? 1e-4 : 1e-6, within = std::max(tolerance, rough ? 1e-5 : 1e-7);
+    check(near(gradient[w], (moved(step) - moved(-step)) / (2 * step), within),
           "the gradient matches finite differences");
   }
 }
@@ -52,8 +55,9 @@ void test_training(const Case& c) {
     const auto rows = whole.noisy_rows(s);
     const Start& record = whole.records[s];
     const Values kept = whole.vector(s, kept_slot);
-    const double before = reference::misfit(c.shape, untrained.vector(s, kept_slot), rows);
-    const double after = reference::misfit(c.shape, kept, rows);
+    const double before =
+        reference::misfit(c.shape, untrained.vector(s, kept_slot), rows, whole.feedback);
+    const double after = reference::misfit(c.shape, kept, rows, whole.feedback);
     check(record.status != Status::running && record.status != Status::diverged, "it ends well");
     check(c.validated || after < before, "the misfit falls");
     check(near(record.kept_loss / record.first_loss, after / before),
@@ -162,6 +166,51 @@ const Case problems[] = {
     {{{9, 3, 1, 5, 3}, A::softplus, A::sin, true}, 23, 5, {}, false, true, true, true, true},
     {{{2, 3, 7}, A::linear, A::linear, true}, 7, 2, {}, false, false, false, true, false},
     {{{4, 6, 5}, A::softplus, A::softmax, true}, 19, 3, {}, false, false, false, false, true},
+    // The other sources of residuals.
+    {{{3, 5, 1}, A::sin, A::linear, true},
+     7,
+     9,
+     {},
+     false,
+     false,
+     true,
+     true,
+     true,
+     false,
+     Source::slopes},
+    {{{2, 7, 5, 2}, A::tanh, A::logistic},
+     71,
+     2,
+     {},
+     false,
+     false,
+     false,
+     true,
+     false,
+     false,
+     Source::slopes},
+    {{{4, 3, 1}, A::tanh, A::linear, true},
+     101,
+     9,
+     {},
+     false,
+     false,
+     true,
+     false,
+     true,
+     false,
+     Source::free_run},
+    {{{3, 5, 3, 2}, A::softplus, A::tanh},
+     13,
+     2,
+     {},
+     false,
+     false,
+     false,
+     true,
+     false,
+     false,
+     Source::free_run},
 };
 
 }  // namespace
@@ -170,6 +219,7 @@ int main() {
   for (const Optimiser& o : optimisers) {
     for (Case c : problems) {
       if (o.method == Method::lm && c.shape.output == A::softmax) continue;
+      if (c.source == Source::free_run && o.batch_size > 0) continue;
       c.dual = o.dual;
       c.settings = {o.method,
                     epochs,
@@ -185,6 +235,7 @@ int main() {
       const std::string name = o.name + (" on " + std::to_string(c.rows) + " rows, across ");
       context = name + "starts";
       test_all<Across::starts>(c);
+      if (c.source == Source::free_run) continue;  // its lanes must hold starts
       context = name + "rows";
       test_all<Across::rows>(c);
       context += ", turned";

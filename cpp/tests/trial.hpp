@@ -19,6 +19,7 @@ struct Case {
   bool dual, noisy, validated;
   bool cell_weights = false, decay_factors = false;
   bool turned = false;  // every layer's gradient
+  Source source = Source::values;
 };
 
 template <class T, Across across>
@@ -29,9 +30,10 @@ class Trial {
   std::vector<Row> rows, validation_rows;
   std::vector<Start> records;
   std::vector<T> vectors;
+  Values feedback;  // of a free run
 
   explicit Trial(const Case& c)
-      : columns_(ColumnOffsets::of(c.shape.inputs(), c.shape.outputs(), c.cell_weights)),
+      : columns_(ColumnOffsets::of(c.shape.inputs(), c.shape.outputs(), c.cell_weights, c.source)),
         weight_count_(c.shape.weights()),
         slots_(memory_slot + memory_vectors(c.settings)) {
     rows = draw_rows(c.shape, c.rows);
@@ -44,6 +46,13 @@ class Trial {
                 /*block_packs=*/5,
                 c.dual,
                 std::vector<bool>(c.shape.layers(), c.turned)};
+    if (c.source == Source::free_run) {
+      problem_.train.past_outputs = 3 * c.shape.outputs();
+      feedback_.resize(c.shape.inputs() * problem_.train.past_outputs);
+      for (T& value : feedback_) value = draw(0.3);
+      problem_.train.feedback = feedback_.data();
+      feedback.assign(feedback_.begin(), feedback_.end());
+    }
 
     Start fresh{};
     fresh.epoch = -1;
@@ -132,6 +141,8 @@ class Trial {
         const T smooth = T(0.5 + 0.4 * std::sin((o + 2) * row.x[0]));
         row.y.push_back(shape.output == Activation::softmax ? is_class : smooth);
       }
+      while (Index(row.y.size()) < columns_.target_count()) row.y.push_back(draw(0.5));
+      row.anchor = draw(1) > 0.6;
       for (Index c = columns_.weights; c < columns_.width; ++c)
         row.weights.push_back(T(1 + draw(0.5)));
     }
@@ -143,9 +154,10 @@ class Trial {
     data.assign(divide_up(count, pack_rows) * pack_rows * width, 0);
     double total = 0;
     for (Index r = 0; r < count; ++r) {
-      const auto& [x, y, weights] = from[r];
+      const auto& [x, y, weights, anchor] = from[r];
       Values cells = x;
       cells.push_back(1);
+      if (columns_.source == Source::free_run) cells.push_back(anchor);
       cells.insert(cells.end(), y.begin(), y.end());
       cells.insert(cells.end(), weights.begin(), weights.end());
       for (Index c = 0; c < width; ++c)
@@ -159,7 +171,7 @@ class Trial {
   const Index weight_count_, slots_;
   std::mt19937 random_{1};
   Problem<T> problem_;
-  std::vector<T> train_, validation_, noise_, decay_factors_;
+  std::vector<T> train_, validation_, noise_, decay_factors_, feedback_;
   std::vector<double> history_;
   std::vector<std::int64_t> marks_{0, 1, 4}, running_;
   std::vector<std::int32_t> orders_;

@@ -14,6 +14,7 @@ STEPS_PER_LAG = 8  # that a linear model needs, and a record's length for each s
 MAX_DELAY = 100
 MAX_DELAY_STEPS = 4000  # in which the delays are sought
 DELAY_ORDER = 6  # past outputs in that search: enough to filter the noise of a low-order plant
+CLEAR_EFFECT = 3  # times the cost of a lag: chance gains that much in under one search in 100
 Lags = tuple[View, ...]
 Delays = dict[int, set[int]]  # by channel: the steps after which an input reaches the outputs
 
@@ -49,7 +50,7 @@ def _usual_length(records: Records) -> float:
 
 
 def find_delays(records: Records) -> Delays:
-    """For each input and output, the newest lag that a regression on all older ones still needs."""
+    """For each input and output, the newest of the lags that a regression clearly needs."""
     inputs, outputs = records.varying_inputs, range(len(records.outputs))
     steps = min(records.known.sum(axis=0).min(), MAX_DELAY_STEPS)
     most = int(min(MAX_DELAY, steps / len(inputs) / STEPS_PER_LAG / 2, _usual_length(records) / 8))
@@ -78,8 +79,7 @@ def _onset(target: Array, others: Array, oldest_first: Array) -> set[int]:
         return set()
     paired = np.stack([oldest_first, oldest_first**2], axis=2).reshape(rows, -1)
     squares = residual_squares(target, np.hstack([others, paired]))[others.shape[1] :: 2]
-    # The newest lag is kept by Schwarz's criterion. Older ones that do nothing cost only Akaike's.
-    if np.min(rows * np.log(squares / squares[0]) + 4 * np.arange(count + 1)) > -4 * np.log(rows):
-        return set()
-    kept = 1 + int(np.argmin(rows * np.log(squares[1:]) + np.log(rows) * np.arange(count)))
-    return {count - kept}
+    # Each lag costs what Schwarz's criterion asks, and the run of lags that gains the most counts.
+    gains = -rows * np.log(squares) - np.log(rows) * np.arange(count + 1)
+    runs = gains - np.minimum.accumulate(gains)
+    return {count - int(np.argmax(runs))} if runs.max() > CLEAR_EFFECT * np.log(rows) else set()

@@ -34,9 +34,9 @@ from bpfast.utils.errors import InputError, Option
 
 NET_ORDERS = (2, 3, 1, 4)  # beside the linear model's; the likeliest first
 MAX_LINEAR_STEPS = 8192  # on which the linear models are compared
-# As ratios of held-out mean squares. What is simpler is kept unless the other is clearly better,
-# and the fewer steps are held out, the more of a gain is luck.
-CLEARLY_LESS, LUCK_STEPS = 0.95, 40
+# As ratios of held-out mean squares. What is simpler is kept unless the other is clearly better.
+# The best of many nets also gains by luck: about LUCK over the root of the independent errors.
+CLEARLY_LESS, LUCK = 0.95, 3.0
 EXACT = 1e-16  # a scaled mean square that leaves nothing to gain
 REFIT_EPOCHS, MAX_REFIT_STEPS = 15, 16384  # with more steps, the held-out ones add little
 
@@ -70,7 +70,6 @@ def choose_model(
     candidates = [lags_of(records, n, each) for n in orders for each in choices]
     train, held = _divide(records, max(map(reach_of, candidates)))
     everything = cut(records, records.spans, MAX_HORIZON)
-    judge, margin = Judge(records, held), CLEARLY_LESS / (1 + LUCK_STEPS / steps_in(held))
 
     some = sample(train, MAX_LINEAR_STEPS)
     first = [one_step_fit(Regressors(records, lags, some), train) for lags in candidates]
@@ -90,6 +89,8 @@ def choose_model(
             if pair is not own and pair[0].design.regressors.order == n
         ]
         ranked = NetSearch(bench, records, options, n_starts, train, held).run(tried)
+        judge = Judge(records, held)
+        margin = CLEARLY_LESS / (1 + LUCK / np.sqrt(judge.independent_errors([linear])))
         better = [trial for trial in ranked if trial.error < margin * linear.error]
         test = StepTest(records, stepper_of(records, [linear]))
         if nets := _stable_committee(judge, test, better):

@@ -60,6 +60,13 @@ class Judge:
         with np.errstate(over="ignore"):
             return float(np.nanmean(self.errors(trials) ** 2))
 
+    def independent_errors(self, trials: Sequence[Trial]) -> float:
+        """How many the errors are worth, given how much each resembles the one before."""
+        errors = self.errors(trials)
+        changes, squares = np.nansum(np.diff(errors, axis=0) ** 2), np.nansum(errors**2)
+        unlike = min(changes / (2 * squares), 1.0)  # one less the correlation
+        return max(1.0, np.isfinite(errors).sum() * unlike / (2 - unlike))
+
     def committee(self, ranked: Sequence[Trial]) -> list[Trial]:
         """The best, and those of the next best whose steps go well with it."""
         chosen, least = [ranked[0]], self.error(ranked[:1])

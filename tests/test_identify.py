@@ -228,3 +228,10 @@ def test_an_overflow_names_its_step(system):
     model = replace(member, outputs=system.model.outputs)
     with pytest.raises(bpfast.InputError, match="overflows at row 4"):
         replace(system, stepper=system.stepper._replace(model=model)).simulate(U, [1.0])
+
+
+def test_too_many_channels_for_a_net_give_the_linear_model():
+    u = np.random.default_rng(0).uniform(-1, 1, (200, 20))
+    system = bpfast.identify(u, lfilter([0, 0.3], [1, -0.7], u, axis=0) + noise(u.shape, 0.001))
+    assert "number of channels allowed no net" in system.notes[0]
+    assert system.rmse.max() < 0.01

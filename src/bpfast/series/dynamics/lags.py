@@ -11,6 +11,7 @@ from bpfast.utils.arrays import Array
 
 ORDERS = (1, 2, 3, 4, 6, 9, 14)
 STEPS_PER_LAG = 8  # that a linear model needs, and a record's length for each step of reach
+MAX_LINEAR_WEIGHTS = 250  # beyond the second order: a free run's cost grows with their square
 MAX_DELAY = 100
 MAX_DELAY_STEPS = 4000  # in which the delays are sought
 DELAY_ORDER = 6  # past outputs in that search: enough to filter the noise of a low-order plant
@@ -40,7 +41,8 @@ def width_of(lags: Lags) -> int:
 def affordable_orders(records: Records) -> list[int]:
     channels = len(records.outputs) + len(records.varying_inputs)
     room = min(records.known.sum(axis=0).min() / channels, _usual_length(records))
-    return [order for order in ORDERS if order == 1 or order * STEPS_PER_LAG <= room]
+    most = min(room / STEPS_PER_LAG, max(2, MAX_LINEAR_WEIGHTS / channels / len(records.outputs)))
+    return [order for order in ORDERS if order <= max(1, most)]
 
 
 def _usual_length(records: Records) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 from bpfast.kernels.activations import Activation
 from bpfast.kernels.contract import Shape
 from bpfast.series.dynamics.regressors import Regressors
-from bpfast.series.dynamics.trials import Bench, Design, Trial
+from bpfast.series.dynamics.trials import MAX_UNASKED_WEIGHTS, Bench, Design, Trial
 from bpfast.utils.arrays import Array
 
 EPOCHS = 30
@@ -32,7 +32,9 @@ def one_step_fit(regressors: Regressors, segments: Sequence[range]) -> Trial:
 
 def free_run_fits(bench: Bench, trials: Sequence[Trial], segments: Sequence[range]) -> list[Trial]:
     """Output-error models. Unlike ARX, they are not biased by noise on the outputs."""
-    return list(map(stabilised, bench.train(trials, segments, None, EPOCHS, bayesian=False)))
+    small = [trial for trial in trials if len(trial.weights) <= MAX_UNASKED_WEIGHTS]
+    trained = {t.design: t for t in bench.train(small, segments, None, EPOCHS, bayesian=False)}
+    return [stabilised(trained.get(trial.design, trial)) for trial in trials]
 
 
 def _on_lags(trial: Trial) -> Array:

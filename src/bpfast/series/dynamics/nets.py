@@ -15,7 +15,7 @@ from bpfast.kernels.rows import make_settings
 from bpfast.series.dynamics.linear import largest_pole
 from bpfast.series.dynamics.records import Records
 from bpfast.series.dynamics.segments import cut, sample, steps_in
-from bpfast.series.dynamics.trials import Bench, Design, Trial
+from bpfast.series.dynamics.trials import MAX_UNASKED_WEIGHTS, Bench, Design, Trial
 from bpfast.training.options import Options
 from bpfast.training.streams import uniform_by_start
 from bpfast.utils.arrays import Array
@@ -35,7 +35,7 @@ BLIND = 1e12  # a decay factor that keeps weights at zero
 # Multiply-adds for a thousand steps. More steps get more, but less than in proportion.
 BUDGET, BUDGET_GROWTH, MAX_BUDGET = 1.3e11, 0.6, 1.6e12
 SURVEY_SHARE, SEARCH_SHARE, FINAL_SHARE = 0.35, 0.45, 0.2
-SURVEY_STEPS, SEARCH_STEPS = 2048, 6144  # of long records, the earlier rounds see only these
+SURVEY_VALUES, SEARCH_VALUES = 2048, 6144  # of long records, the earlier rounds see only these
 PACK = 4  # starts that advance together on most processors
 # A run that often restarts from measured values has fewer local minima, so it comes first.
 SHORT_HORIZON, SHORT_EPOCHS = 24, 12
@@ -62,14 +62,14 @@ class NetSearch:
         def fresh(design: Design, starts: range) -> list[Trial]:
             return _first_trials(design, origins[design], self.options.seed, starts)
 
-        train, held = sample(self.train, SURVEY_STEPS), sample(self.held, SURVEY_STEPS)
+        train, held = self._samples(SURVEY_VALUES)
         costs = [PACK * (SHORT_EPOCHS + SURVEY_EPOCHS) * _cost(d, train) for d in origins]
         designs = list(origins)[: max(1, int(np.sum(np.cumsum(costs) <= SURVEY_SHARE * budget)))]
         trials = [trial for design in designs for trial in fresh(design, range(PACK))]
         surveyed = self._round(trials, train, held, SURVEY_EPOCHS)
 
         designs = list(dict.fromkeys(trial.design for trial in surveyed))[:SEARCHED_DESIGNS]
-        train, held, trials = sample(self.train, SEARCH_STEPS), sample(self.held, SEARCH_STEPS), []
+        (train, held), trials = self._samples(SEARCH_VALUES), []
         left = SEARCH_SHARE * budget
         for place, design in enumerate(designs):
             cost = (SHORT_EPOCHS + SEARCH_EPOCHS) * _cost(design, train)
@@ -83,6 +83,9 @@ class NetSearch:
         searched = self._round(trials, train, held, SEARCH_EPOCHS, surveyed[:PACK])
         return self._finish(searched[:FINALISTS], FINAL_SHARE * budget)
 
+    def _samples(self, values: int) -> list[list[range]]:
+        return [sample(self.records, part, values) for part in (self.train, self.held)]
+
     def _designs(self, linear: Sequence[Sequence[Trial]]) -> dict[Design, Sequence[Trial]]:
         """In the order in which the budget takes them up, with the models that they begin from."""
         hidden, activation = self.options.hidden, self.options.activation
@@ -92,14 +95,14 @@ class NetSearch:
         for units, kind, origins in product([hidden] if hidden else HIDDEN, activations, linear):
             regressors = origins[0].design.regressors
             shape = Shape((regressors.width, *units, regressors.outputs), kind, direct=True)
+            if not hidden and shape.weights > (most if designs else MAX_UNASKED_WEIGHTS):
+                continue
             require_at_most(
                 Message(Option("hidden"), " gives a net of"),
                 shape.weights,
                 MAX_NAMED_WEIGHTS,
                 "weights",
             )
-            if designs and not hidden and shape.weights > most:
-                continue
             # What an integrator does need not depend on where it is, and it may wander anywhere.
             for blind in (False, True)[: 1 + (largest_pole(origins[0]) > INTEGRATING_POLE)]:
                 factors = _decay_factors(shape, regressors.values[:, : regressors.outputs], blind)

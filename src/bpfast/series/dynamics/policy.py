@@ -33,12 +33,16 @@ from bpfast.training.options import Options
 from bpfast.utils.errors import InputError, Option
 
 NET_ORDERS = (2, 3, 1, 4)  # beside the linear model's; the likeliest first
-MAX_LINEAR_STEPS = 8192  # on which the linear models are compared
+COMPARED_VALUES, FINAL_VALUES = 8192, 65536  # of the outputs, that linear models are fitted to
 # As ratios of held-out mean squares. What is simpler is kept unless the other is clearly better.
 # The best of many nets also gains by luck: about LUCK over the root of the independent errors.
 CLEARLY_LESS, LUCK = 0.95, 3.0
 EXACT = 1e-16  # a scaled mean square that leaves nothing to gain
-REFIT_EPOCHS, MAX_REFIT_STEPS = 15, 16384  # with more steps, the held-out ones add little
+REFIT_EPOCHS, MAX_REFIT_VALUES = 15, 16384  # with more, the held-out ones add little
+
+NOT_BEATEN = "No net clearly beat the linear model, so that is returned."
+RAN_AWAY = "Every better net ran away on steps of the inputs, so the linear model is returned."
+NOT_TRAINED = "The time or the number of channels allowed no net, so the linear model is returned."
 
 
 class Outcome(NamedTuple):
@@ -71,8 +75,8 @@ def choose_model(
     train, held = _divide(records, max(map(reach_of, candidates)))
     everything = cut(records, records.spans, MAX_HORIZON)
 
-    some = sample(train, MAX_LINEAR_STEPS)
-    first = [one_step_fit(Regressors(records, lags, some), train) for lags in candidates]
+    some = sample(records, train, COMPARED_VALUES)
+    first = [one_step_fit(Regressors(records, lags, some), some) for lags in candidates]
     judged = bench.train([*free_run_fits(bench, first, some), *first], some, held, 0, timed=False)
     fits = list(map(LinearFits, judged[: len(first)], judged[len(first) :]))
     least = min(trial.error for trial in judged) + EXACT
@@ -96,11 +100,8 @@ def choose_model(
         if nets := _stable_committee(judge, test, better):
             final = _refit(bench, judge, test, nets, everything)
             return Outcome(final, nets, linear, held, [])
-        notes.append(
-            "Every better net ran away on steps of the inputs, so the linear model is returned."
-            if better
-            else "No net clearly beat the linear model, so that is returned."
-        )
+        notes.append(RAN_AWAY if better else NOT_BEATEN if ranked else NOT_TRAINED)
+    everything = sample(records, everything, FINAL_VALUES)
     final = [one_step_fit(linear.design.regressors, everything)]
     if linear is own.free_run:
         final = free_run_fits(bench, [linear], everything)
@@ -140,7 +141,7 @@ def _refit(
     bench: Bench, judge: Judge, test: StepTest, nets: list[Trial], segments: Sequence[range]
 ) -> list[Trial]:
     """On the held-out steps too. The result must pass the same tests, or it is not used."""
-    if steps_in(segments) > MAX_REFIT_STEPS:
+    if judge.records.known.sum() > MAX_REFIT_VALUES:
         return nets
     refitted = bench.train(nets, segments, None, REFIT_EPOCHS, bayesian=False)
     stable = [trial for trial in refitted if test.passes(stepper_of(judge.records, [trial]))]

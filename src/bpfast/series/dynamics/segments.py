@@ -3,6 +3,7 @@ measured outputs before it."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
@@ -53,7 +54,8 @@ def cut(records: Records, segments: Sequence[range], horizon: int) -> list[range
     return parts
 
 
-def sample(segments: Sequence[range], steps: int) -> list[range]:
-    """Evenly spread ones, with about that many steps."""
-    count = min(len(segments), divide_up(len(segments) * steps, steps_in(segments)))
+def sample(records: Records, segments: Sequence[range], values: int) -> list[range]:
+    """Evenly spread ones, with about that many values of the outputs."""
+    share = values / (steps_in(segments) * len(records.outputs))
+    count = min(len(segments), math.ceil(share * len(segments)))
     return [segments[k] for k in np.linspace(0, len(segments) - 1, count).round().astype(int)]

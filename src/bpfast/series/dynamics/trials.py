@@ -17,6 +17,7 @@ from bpfast.utils.arrays import Array
 
 FIRST_DECAY = 1e-3  # the Bayesian estimate soon leaves it
 PATIENCE = 25
+MAX_UNASKED_WEIGHTS = 800  # the free run of a larger model takes minutes to train on
 
 
 @dataclass(frozen=True, eq=False)

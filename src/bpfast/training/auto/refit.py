@@ -19,6 +19,7 @@ from bpfast.training.auto.candidates import (
 from bpfast.training.auto.committee import Choice
 from bpfast.training.auto.folds import LONG_ROWS, Fold
 from bpfast.training.auto.solved import TUNING_ROWS
+from bpfast.training.extrapolation import run_with_leaps
 from bpfast.training.job import Job
 from bpfast.training.pilot.effort import Effort
 from bpfast.training.starts import StartGroup, Trainer
@@ -31,7 +32,7 @@ def refit(job: Job, space: SearchSpace, choices: list[Choice], final: Fold, budg
     trained = [choice for choice in choices if not choice.candidate.solved]
     allowance = budget / max(sum(len(choice.starts) for choice in trained), 2)
     groups = [_enter(job, space, c, np.array(starts), final, allowance) for c, starts, _ in trained]
-    job.scheduler.run(groups)
+    run_with_leaps(job.scheduler, groups, [choice.candidate.effort > 1 for choice in trained])
     for (candidate, _, _), group in zip(trained, groups, strict=True):
         # Adam begins by shaking its weights, so a run cut short is worse than where it began.
         if not (group.trainer.recipe.anneal and Status.max_time in group.records["status"]):

@@ -18,6 +18,7 @@ from bpfast.training.auto.budget import epoch_price
 from bpfast.training.auto.candidates import Candidate
 from bpfast.training.auto.folds import Fold
 from bpfast.training.auto.selection import apportion
+from bpfast.training.extrapolation import run_with_leaps
 from bpfast.training.first_weights import first_weights
 from bpfast.training.job import Job
 from bpfast.training.starts import StartGroup
@@ -98,7 +99,7 @@ def run_trials(job: Job, trials: list[Trial], starts: range) -> None:
             losers = ranked[max(1, int(share * len(ranked))) :]
             group.stop(losers, Status.dropped)
             dropped[trial][:0] = losers.tolist()
-    job.scheduler.run(groups)
+    run_with_leaps(job.scheduler, groups, [trial.candidate.effort > 1 for trial in trials])
 
     for trial, group in pairs:
         view = trial.candidate.view

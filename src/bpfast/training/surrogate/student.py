@@ -12,6 +12,7 @@ from bpfast.kernels.contract import ColumnOffsets, Method, Net, Shape
 from bpfast.kernels.rows import Rows
 from bpfast.model.member import Member
 from bpfast.model.model import Model
+from bpfast.training.extrapolation import run_with_leaps
 from bpfast.training.first_weights import first_weights
 from bpfast.training.job import Job
 from bpfast.training.keywords import DEFAULT_STARTS
@@ -163,7 +164,7 @@ class Course:
         group = StartGroup(trainer, np.arange(len(weights)), weights)
         group.records["damping"] *= self._mean_square
         job.scheduler.run([group], 0, timed=False)
-        job.scheduler.run([group])
+        run_with_leaps(job.scheduler, [group], [True])
         return group.kept, group.records["kept_loss"]
 
     def _rows(self, shape: Shape) -> Rows:

@@ -15,8 +15,11 @@ from bpfast.series.dynamics.system import HeldOutRun
 from bpfast.series.fitted import FittedForecaster
 from bpfast.series.result import Forecast
 from bpfast.studies.cross_validation import CrossValidation
+from bpfast.studies.optimum import Optimum
+from bpfast.studies.sensitivity import Sensitivity
 from bpfast.studies.sweep_result import Errors, Setting, Sweep
 from bpfast.training.keywords import KEYWORDS
+from bpfast.training.surrogate.tolerance import ToleranceCheck
 
 PAGE = Path(__file__).with_name("reference.md")
 RESULTS = (
@@ -28,6 +31,9 @@ RESULTS = (
     Backtest,
     FittedForecaster,
     HeldOutRun,
+    Optimum,
+    Sensitivity,
+    ToleranceCheck,
     Scores,
     ClassScores,
 )

@@ -15,6 +15,10 @@ if TYPE_CHECKING:
     from bpfast.series.files import load
     from bpfast.series.run import forecast
     from bpfast.studies.cross_validation import cross_validate
+    from bpfast.studies.design import design
+    from bpfast.studies.optimization import optimize
+    from bpfast.studies.sensitivity import sensitivity
+    from bpfast.studies.suggestion import suggest
     from bpfast.studies.sweep import sweep
     from bpfast.training.restarts import train_restarts
     from bpfast.training.result import Fit
@@ -29,12 +33,16 @@ __all__ = [
     "cmake_dir",
     "cross_validate",
     "datasets",
+    "design",
     "forecast",
     "get_include",
     "identify",
     "load",
+    "optimize",
     "plots",
     "read_table",
+    "sensitivity",
+    "suggest",
     "sweep",
     "train_restarts",
 ]

@@ -1,5 +1,7 @@
 """``bpfast identify`` and ``simulate``, and ``forecast`` with inputs and saved forecasters."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from test_forecast_inputs import INPUTS, LINEAR, SALES, T
 from test_identify import NEW, QUICK, U, Y, valve
 
 import bpfast
+from bpfast.utils.display import cell_text
 
 FLAGS = "--lags 1 --hidden 4 --activation tanh --starts 4"
 
@@ -36,6 +39,24 @@ def test_identify_info_and_simulate(command):
     errors = (system.simulate(NEW, valve(NEW)[:20]) - valve(NEW))[20:]
     assert result["rmse"]["level"] == pytest.approx(np.sqrt(np.mean(errors**2)), rel=1e-3)
     assert list(pd.read_csv("o.csv")) == ["v", "level", "level simulated"]
+
+
+def test_a_system_is_reported_and_exported(command):
+    name = "<script>$x$"
+    pd.read_csv("a.csv").rename(columns={"level": name}).to_csv("a.csv", index=False)
+    facts = command(f"identify a.csv {FLAGS} --out p.json --report p.html --json").json
+    page = Path(facts["written"]["report"]).read_text("utf-8")
+    assert page.count("<svg") == 4  # the run, two of its residuals, and the step response
+    assert name not in page and "residual of &lt;script&gt;$x$" in page
+    assert cell_text(facts["held_out"]["rmse"][0]) in page
+    bpfast.load("p.json").report("loaded.html")
+    assert Path("loaded.html").read_text("utf-8").count("<svg") == 1
+
+    command("export p.json plant.h plant.f90")
+    assert "in steps of 0.25" in Path("plant.h").read_text("utf-8")
+    assert "subroutine plant_step" in Path("plant.f90").read_text("utf-8")
+    assert "cannot export a system" in command("export p.json other.h plant.m").err
+    assert not Path("other.h").exists()
 
 
 def test_records_come_from_files_or_from_a_column(command):

@@ -7,7 +7,7 @@ from typing import Any
 
 from bpfast import identify
 from bpfast.cli.console import finish, say
-from bpfast.cli.files import destination, table_of
+from bpfast.cli.files import REPORTS, destination, table_of
 from bpfast.cli.records import find_clock, signals
 from bpfast.cli.settings import training_options, word_or_number, worded
 from bpfast.io.names import find_column, find_columns
@@ -20,6 +20,7 @@ from bpfast.utils.text import list_names
 def run(arguments: Namespace) -> None:
     each = [Namespace(**vars(arguments), file=file) for file in arguments.files]
     out, *_ = [destination(own, arguments.out, "--out", (".json",)) for own in each]
+    report, *_ = [destination(own, arguments.report, "--report", REPORTS) for own in each]
     tables = list(map(table_of, each))
     first = tables[0]
     clock = find_clock(first, arguments.time)
@@ -54,7 +55,10 @@ def run(arguments: Namespace) -> None:
     say(arguments, system.summary())
     if out:
         system.save(out)
-    finish(arguments, system.to_dict() | {"notes": [*notes, *system.notes]}, system=out)
+    if report:
+        system.report(report)
+    facts = system.to_dict() | {"notes": [*notes, *system.notes]}
+    finish(arguments, facts, system=out, report=report)
 
 
 def _options(arguments: Namespace) -> dict[str, Any]:

@@ -5,6 +5,7 @@ the help of ``nets``, ``novelty``, ``intervals`` and the tables of ``formulas``.
 here computes with activations, encodings or members. Languages of whole arrays (ONNX, MATLAB,
 CasADi, Excel, NumPy) render that graph through ``array_code``. For the rest (C, Fortran, and LLVM
 for Numba), ``routines`` lowers it to the plain loops of ``loops``. An FMU wraps the C.
+``systems`` puts the state of a dynamic system around the model of its one step.
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ import re
 import warnings
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -23,6 +24,9 @@ from bpfast.model.model import Model
 from bpfast.utils.errors import InputError, Option
 from bpfast.utils.files import FilePath, write_atomically
 
+if TYPE_CHECKING:
+    from bpfast.series.dynamics.system import System
+
 FORMATS = {
     ".h": "c",
     ".f90": "fortran",
@@ -31,6 +35,7 @@ FORMATS = {
     ".fmu": "fmu",
     ".xlsx": "workbook",
 }
+FOR_SYSTEMS = (".h", ".f90", ".fmu")
 IN_FLOAT32 = (".h", ".f90", ".onnx")
 # How the exports of every release begin: with a comment, which in MATLAB follows the line that
 # names the function, or with ONNX's fields for the format's version and the producer.
@@ -53,17 +58,23 @@ def require_replaceable(path: FilePath, force: bool) -> None:
         )
 
 
-def export(model: Model, path: FilePath, dtype: Any, force: bool) -> None:
+def export(model: Model | System, path: FilePath, dtype: Any, force: bool) -> None:
     rendered = render(model, path, dtype, force)
     write_atomically(path, rendered.content)
     if rendered.warning:
         warnings.warn(str(rendered.warning), stacklevel=3)
 
 
-def render(model: Model, path: FilePath, dtype: Any, force: bool) -> Rendered:
+def render(model: Model | System, path: FilePath, dtype: Any, force: bool) -> Rendered:
     """What is to be written there, if anything may be."""
     file = Path(path)
     suffix = file.suffix.lower()
+    folder = __name__ if isinstance(model, Model) else f"{__name__}.systems"
+    if not isinstance(model, Model) and suffix not in FOR_SYSTEMS:
+        raise InputError(
+            f"cannot export a system to {file.name!r}: the name must end in .h (C and C++), "
+            ".f90 (Fortran) or .fmu"
+        )
     if suffix not in FORMATS:
         raise InputError(
             f"cannot export to {file.name!r}: the name must end in .h (C and C++), "
@@ -75,7 +86,7 @@ def render(model: Model, path: FilePath, dtype: Any, force: bool) -> Rendered:
             Option("dtype", "float32"), f" is for {', '.join(IN_FLOAT32)}, not for {file.name}"
         )
     require_replaceable(path, force)
-    writer = import_module(f"{__name__}.{FORMATS[suffix]}")
+    writer = import_module(f"{folder}.{FORMATS[suffix]}")
     return writer.render(model, file.stem, *[precision] * (suffix in IN_FLOAT32))
 
 

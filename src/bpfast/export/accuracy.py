@@ -36,11 +36,8 @@ class Loss(NamedTuple):
         share = np.where(known, MAX_SHARE_OF_ERROR, MAX_SHARE_OF_SPREAD)
         return self.largest > share * np.where(known, self.own_error, self.spread)
 
-    def lines(self) -> list[str]:
-        head = (
-            f"In float32, on {SAMPLES:,} points like the training rows, the outputs differ from "
-            "those of Python by up to about:"
-        )
+    def lines(self, where: str) -> list[str]:
+        head = f"In float32, {where}, the outputs differ from those of Python by up to about:"
         marks = np.where(self.too_large, ", which is too large a loss to ignore", "")
         return textwrap.wrap(head, 96) + [f"  {self._of(k)}{m}" for k, m in enumerate(marks)]
 
@@ -66,7 +63,7 @@ def measured(model: Model, maths: Maths) -> tuple[list[str], Message | None]:
     if maths.precision is FLOAT64:
         return [], None
     loss = loss_in(model, maths)
-    return loss.lines(), loss.warning()
+    return loss.lines(f"on {SAMPLES:,} points like the training rows"), loss.warning()
 
 
 def loss_in(model: Model, maths: Maths) -> Loss:
@@ -76,15 +73,19 @@ def loss_in(model: Model, maths: Maths) -> Loss:
     usable = np.isfinite(exact).all(axis=1)
     too_large = (abs(exact[usable]) > maths.huge).any()  # compiled results stop there
     if too_large or not usable.any() or not np.isfinite(rounded[usable]).all():
-        raise InputError(
-            "this model's numbers are too large or too small for float32: use ",
-            Option("dtype", "float64"),
-        )
+        raise too_large_or_small()
     exact, rounded = exact[usable], rounded[usable]
     names, own_error = output_labels(model), own_errors(model)[1]
     # A constant has no spread, and is only rounded.
     spread = np.where(np.ptp(exact, axis=0) > 0, exact.std(axis=0), abs(exact[0]))
     return Loss(list(map(quoted, names)), abs(rounded - exact).max(axis=0), own_error, spread)
+
+
+def too_large_or_small() -> InputError:
+    return InputError(
+        "this model's numbers are too large or too small for float32: use ",
+        Option("dtype", "float64"),
+    )
 
 
 @np.errstate(over="ignore")

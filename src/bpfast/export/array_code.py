@@ -37,13 +37,17 @@ class ArrayCode(ABC, Generic[T]):
     """Renders a model's ``arithmetic`` through the abstract methods, each node only once."""
 
     def __init__(self, model: Model, x: T, maths: Maths | None = None) -> None:
-        given = Argument("x", len(model.inputs))
+        self._given = given = Argument("x", len(model.inputs))
         self.domain = domain = Domain(model)
         usable, gap, self.faults = domain.screened(given)
         # Without gaps or a bounded domain, a refused sample can run like the rest.
         needed = domain.gaps.any() or domain.positive.any()
         self.arithmetic = Arithmetic(model, usable if needed else given, gap, maths or Maths())
-        self._done: dict[Node, T] = {given: x}
+        self.start_again(x)
+
+    def start_again(self, x: T) -> None:
+        """Renders the same arithmetic for other inputs from now on."""
+        self._done: dict[Node, T] = {self._given: x}
 
     def result(self, node: Node) -> T:
         """A part of the arithmetic, with NaN for the samples that are refused."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from math import prod
 
 import numpy as np
@@ -42,6 +42,11 @@ class C(Source):
     @property
     def fields(self) -> dict[str, object]:
         return super().fields | {"real": self.real, "f": self.suffix}
+
+    def guarded(self, name: str, **fields: object) -> str:
+        """Two different models of one name clash, where a plain guard would drop the second."""
+        digest = hashlib.sha256(self.filled(name, guard="", **fields).encode()).hexdigest()
+        return self.filled(name, guard=f"BPFAST_MODEL_{digest[:16].upper()}", **fields)
 
     def number(self, value: float) -> str:
         return self.digits(value) + self.suffix
@@ -91,8 +96,11 @@ class C(Source):
 
 def render(model: Model, stem: str, precision: Precision = FLOAT64) -> Rendered:
     notes, warning = measured(model, CompiledMaths(precision))
-    name, routines = identifier(stem), Routines(model, precision)
-    source = C(name, precision)
+    return Rendered(header(model, identifier(stem), precision, notes).encode(), notes, warning)
+
+
+def header(model: Model, name: str, precision: Precision, notes: Sequence[str] = ()) -> str:
+    routines, source = Routines(model, precision), C(name, precision)
     for block in routines.constants():
         source.block(block)
     for routine in routines.public():
@@ -122,10 +130,7 @@ def render(model: Model, stem: str, precision: Precision = FLOAT64) -> Rendered:
         ),
         "classify": source.filled("classify.h") * (model.classes is not None),
     }
-    # Two different models of one name then clash, where a plain guard would drop the second.
-    digest = hashlib.sha256(source.filled("model.h", guard="", **fields).encode()).hexdigest()
-    text = source.filled("model.h", guard=f"BPFAST_MODEL_{digest[:16].upper()}", **fields)
-    return Rendered(text.encode(), notes, warning)
+    return source.guarded("model.h", **fields)
 
 
 def _structure(model: Model, layout: ParameterLayout) -> dict[str, object]:

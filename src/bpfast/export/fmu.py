@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from bpfast.export import c
 from bpfast.export.domain import Domain
-from bpfast.export.fmu_package import Unit, Variable, package
+from bpfast.export.fmu_package import Unit, Variable, package, version_of
 from bpfast.export.rendered import Rendered
 from bpfast.export.samples import example_row
 from bpfast.export.source import template
 from bpfast.export.wording import identifier, output_labels
 from bpfast.model.model import Model
-
-FMI_3_ENDING = "fmi3"  # of the file's name; more tools import FMI 2, so that is the default
 
 
 def render(model: Model, stem: str) -> Rendered:
@@ -27,4 +25,4 @@ def render(model: Model, stem: str) -> Rendered:
         [Variable(label, "Predicted") for label in output_labels(model)],
         {"net.h": c.render(model, "net").content, "unit.h": template("unit.h").template.encode()},
     )
-    return package(unit, 3 if stem.lower().endswith(FMI_3_ENDING) else 2)
+    return package(unit, version_of(stem))

@@ -1,7 +1,8 @@
-"""Packs C code as a Functional Mock-up Unit, for Model Exchange and for Co-Simulation.
+"""Packs C code as a Functional Mock-up Unit.
 
 This module knows nothing of nets. The code that it wraps is a header ``unit.h``, which defines
-``unit_outputs(x, y)`` and ``unit_slopes(x, y, dy_dx)``.
+a ``Memory`` that begins as zeros, ``unit_outputs``, ``unit_slopes`` and ``unit_advance``. The last
+two return the words for a fault, or NULL.
 """
 
 from __future__ import annotations
@@ -31,6 +32,8 @@ try:
 except ImportError as error:
     raise ImportError("exporting an FMU needs the fmpy package: pip install fmpy") from error
 
+FMI_3_ENDING = "fmi3"  # of the file's name; more tools import FMI 2, so that is the default
+EXPERIMENT_STEPS = 100  # of a sampled unit, if the user names no time to stop
 # Without -march=native, since an FMU is passed on to other machines.
 FLAGS = ("-std=c99", "-O3", "-shared", "-fPIC", "-fvisibility=hidden")
 # By a word of the compiler's target: the standard's name of the system, and a library's suffix.
@@ -39,7 +42,7 @@ SYSTEMS = {
     "darwin": ("darwin", ".dylib"),
     "": ("linux", ".so"),
 }
-# The standard's functions that have nothing to do, in a unit without states or events.
+# The standard's functions that have nothing to do, in a unit without continuous states or events.
 IDLE = [
     "SetDebugLogging",
     "SetupExperiment",
@@ -50,7 +53,6 @@ IDLE = [
     "EnterContinuousTimeMode",
     "EnterStepMode",
     "SetTime",
-    "DoStep",
     "SetContinuousStates",
     "GetDerivatives",
     "GetContinuousStateDerivatives",
@@ -64,7 +66,15 @@ OTHER_TYPES = re.compile(r"[GS]et(Integer|Boolean|String|Float32|U?Int\d+|Binary
 class Variable(NamedTuple):
     name: str
     description: str
-    start: float | None = None  # of an input
+    start: float | None = None  # of an input or a parameter
+
+
+class Sampling(NamedTuple):
+    """Of a unit with memory, which serves only for Co-Simulation and provides no derivatives."""
+
+    interval: float
+    parameters: list[Variable]  # the code finds them after the inputs
+    direct: list[int]  # the inputs that the outputs follow at once
 
 
 class Unit(NamedTuple):
@@ -73,6 +83,15 @@ class Unit(NamedTuple):
     inputs: list[Variable]
     outputs: list[Variable]
     headers: dict[str, bytes]  # by file name
+    sampling: Sampling | None = None
+
+    @property
+    def settable(self) -> list[Variable]:
+        return self.inputs + (self.sampling.parameters if self.sampling else [])
+
+
+def version_of(stem: str) -> int:
+    return 3 if stem.lower().endswith(FMI_3_ENDING) else 2
 
 
 def package(unit: Unit, version: int) -> Rendered:
@@ -107,9 +126,9 @@ def _source(unit: Unit, version: int, token: str) -> str:
     own = template("instance.c").substitute(
         version=version,
         token=token,
-        n_inputs=len(unit.inputs),
+        n_inputs=len(unit.settable),
         n_outputs=len(unit.outputs),
-        starts=",\n  ".join(in_lines((repr(v.start) for v in unit.inputs), 4)),
+        starts=",\n  ".join(in_lines((repr(v.start) for v in unit.settable), 4)),
         state="FMUstate" if version == 2 else "FMUState",
         deserialize="DeSerialize" if version == 2 else "Deserialize",
         handle="fmi2Component" if version == 2 else "fmi3Instance",
@@ -144,7 +163,6 @@ def _other_functions(version: int, defined: str) -> list[str]:
 
 
 def _model_description(unit: Unit, version: int, token: str, source: str) -> Element:
-    """A variable's value reference is its place among the inputs and then the outputs."""
     old = version == 2
     root = Element(
         "fmiModelDescription",
@@ -156,51 +174,71 @@ def _model_description(unit: Unit, version: int, token: str, source: str) -> Ele
         variableNamingConvention="flat",
     )
     abilities = (
-        "providesDirectionalDerivative canGetAndSetFMUstate canSerializeFMUstate "
-        "canNotUseMemoryManagementFunctions"
+        ["canGetAndSetFMUstate", "canSerializeFMUstate", "canNotUseMemoryManagementFunctions"]
         if old
-        else "providesDirectionalDerivatives providesAdjointDerivatives canGetAndSetFMUState "
-        "canSerializeFMUState"
-    ).split()
-    for kind in ("ModelExchange", "CoSimulation"):
+        else ["canGetAndSetFMUState", "canSerializeFMUState"]
+    )
+    kinds, experiment = ["CoSimulation"], {"startTime": "0", "stopTime": "1"}
+    if unit.sampling:
+        step = unit.sampling.interval
+        experiment |= {"stopTime": repr(EXPERIMENT_STEPS * step), "stepSize": repr(step)}
+    else:
+        kinds.insert(0, "ModelExchange")
+        abilities += (
+            ["providesDirectionalDerivative"]
+            if old
+            else ["providesDirectionalDerivatives", "providesAdjointDerivatives"]
+        )
+    for kind in kinds:
         own = abilities + ["canHandleVariableCommunicationStepSize"] * (kind == "CoSimulation")
         interface = SubElement(
             root, kind, dict.fromkeys(own, "true"), modelIdentifier=unit.identifier
         )
         if old:
             SubElement(SubElement(interface, "SourceFiles"), "File", name=source)
-    SubElement(root, "DefaultExperiment", startTime="0", stopTime="1")
+    SubElement(root, "DefaultExperiment", experiment)
+    root.extend([_variables(unit, old), _structure(unit, old)])
+    return root
 
-    listed, variables = SubElement(root, "ModelVariables"), unit.inputs + unit.outputs
-    causalities = ["input"] * len(unit.inputs) + ["output"] * len(unit.outputs)
-    if not old:
-        variables, causalities = (
-            [*variables, Variable("time", "Time")],
-            [*causalities, "independent"],
-        )
-    names = distinct(plain_text(variable.name).strip() or "unnamed" for variable in variables)
+
+def _variables(unit: Unit, old: bool) -> Element:
+    """A value reference is a place among the inputs, the parameters and then the outputs."""
+    inputs, outputs = len(unit.inputs), len(unit.outputs)
+    variables = unit.settable + unit.outputs + [Variable("time", "Time")] * (not old)
+    causalities = ["input"] * inputs + ["parameter"] * (len(unit.settable) - inputs)
+    causalities += ["output"] * outputs + ["independent"]
+    # The user's columns keep their names, if a parameter has one of them too.
+    order = sorted(range(len(variables)), key=lambda place: causalities[place] == "parameter")
+    names = distinct(plain_text(variables[place].name).strip() or "unnamed" for place in order)
+    listed = Element("ModelVariables")
     for place, (_, description, start) in enumerate(variables):
         element = SubElement(
             listed,
             "ScalarVariable" if old else "Float64",
-            name=names[place],
+            name=names[order.index(place)],
             valueReference=str(place),
             description=plain_text(description),
             causality=causalities[place],
-            variability="continuous",
+            variability="fixed" if causalities[place] == "parameter" else "continuous",
         )
         typed = SubElement(element, "Real") if old else element
         typed.attrib |= {} if start is None else {"start": repr(start)}
+    return listed
 
-    # FMI 2 counts the variables from 1 here, and FMI 3 gives their value references.
-    structure, first = SubElement(root, "ModelStructure"), len(unit.inputs) + old
-    dependencies = " ".join(map(str, range(old, first)))
-    for tag in ("Output", "InitialUnknown"):
+
+def _structure(unit: Unit, old: bool) -> Element:
+    """Says what each output follows at once, so that a loop through a delay is not taken for an
+    algebraic one. FMI 2 counts the variables from 1 here, and FMI 3 gives their references."""
+    inputs, first = len(unit.inputs), len(unit.settable)
+    direct = unit.sampling.direct if unit.sampling else range(inputs)
+    structure = Element("ModelStructure")
+    for tag, known in ("Output", [*direct]), ("InitialUnknown", [*direct, *range(inputs, first)]):
         parent = SubElement(structure, f"{tag}s") if old else structure
+        dependencies = " ".join(str(place + old) for place in sorted(known))
         for place in range(first, first + len(unit.outputs)):
-            which = {"index" if old else "valueReference": str(place)}
+            which = {"index" if old else "valueReference": str(place + old)}
             SubElement(parent, "Unknown" if old else tag, which, dependencies=dependencies)
-    return root
+    return structure
 
 
 def _build_description(unit: Unit, source: str) -> Element:

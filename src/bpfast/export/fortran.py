@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from bpfast.export.accuracy import measured
 from bpfast.export.elementary import FLOAT64, CompiledMaths, Precision
@@ -104,6 +104,11 @@ def _dimensioned(block: Block) -> str:
     return f"{block.name}({', '.join(map(str, block.shape))})"
 
 
+def continued(text: str) -> str:
+    """With its long lines broken."""
+    return "\n".join(map(_continued, text.split("\n")))
+
+
 def _continued(line: str) -> str:
     if line.lstrip().startswith("!") or len(line) <= 100:
         return line
@@ -114,16 +119,26 @@ def _continued(line: str) -> str:
     return " &\n".join(parts)
 
 
-def render(model: Model, stem: str, precision: Precision = FLOAT64) -> Rendered:
-    name = identifier(stem)
-    if len(name) > MAX_NAME_LENGTH:
+def module_name(stem: str, ending: int = 0) -> str:
+    """It leaves room for an ``ending`` of that many characters."""
+    name, most = identifier(stem), MAX_NAME_LENGTH - ending
+    if len(name) > most:
         raise InputError(
             f"the file's name gives the module the name {name}, "
-            f"but that may have at most {MAX_NAME_LENGTH} characters: choose a shorter one"
+            f"but that may have at most {most} characters: choose a shorter one"
         )
     if name.lower() in USED_NAMES.split():
         raise InputError(f"Fortran needs the name {name} for itself: call the file {name}_net.f90")
+    return name
+
+
+def render(model: Model, stem: str, precision: Precision = FLOAT64) -> Rendered:
+    name = module_name(stem)
     notes, warning = measured(model, CompiledMaths(precision))
+    return Rendered(continued(module(model, name, precision, notes)).encode(), notes, warning)
+
+
+def module(model: Model, name: str, precision: Precision, notes: Sequence[str] = ()) -> str:
     routines, source = Routines(model, precision), Fortran(name, precision)
     for block in routines.constants():
         source.block(block)
@@ -131,7 +146,7 @@ def render(model: Model, stem: str, precision: Precision = FLOAT64) -> Rendered:
         source.define(routine)
     classifier, codes = model.classes is not None, len(model.inputs.codes)
     intervals, in_lanes = interval_routines(model), bool(routines.predict_rows)
-    text = source.filled(
+    return source.filled(
         "model.f90",
         description=description(model, "!", "{}({})", 1, notes),
         n_inputs=len(model.inputs),
@@ -153,4 +168,3 @@ def render(model: Model, stem: str, precision: Precision = FLOAT64) -> Rendered:
         ),
         classify=source.filled("classify.f90") * classifier,
     )
-    return Rendered("\n".join(map(_continued, text.split("\n"))).encode(), notes, warning)

@@ -66,13 +66,13 @@ def description(model: Model, marker: str, index: str, base: int, notes: Sequenc
     lines = textwrap.wrap(f"Written by bpfast: {model.describe()}.", 96)
     lines += ["", *notes] * bool(notes)
     lines += ["", "Inputs, in original units, with their training ranges:"]
-    lines += _columns(model.inputs, "x", index, base)
+    lines += column_lines(model.inputs, "x", index, base)
     if model.categories:
         lines += ["An input named 'column=level' is 1 for that level, and otherwise 0."]
     if model.inputs.codes:
         lines += ["A code is a gap, exactly like NaN, in the input beside which it is listed."]
     if model.classes is None:
-        lines += ["Outputs:", *_columns(model.outputs, "y", index, base)]
+        lines += ["Outputs:", *column_lines(model.outputs, "y", index, base)]
     else:
         lines += ["Outputs, the probabilities of the classes:"]
         lines += [
@@ -110,7 +110,7 @@ def parameters_note(layout: ParameterLayout, marker: str) -> str:
     return "".join(f"\n{marker} {line}" for line in lines) * layout.has_units_or_floors
 
 
-def _columns(columns: Columns, stem: str, index: str, base: int) -> list[str]:
+def column_lines(columns: Columns, stem: str, index: str, base: int) -> list[str]:
     lines = []
     codes: dict[int, list[str]] = {}
     for column, code in columns.codes:

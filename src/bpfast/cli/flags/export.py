@@ -16,11 +16,11 @@ def _export(commands: Any) -> Parser:
         commands,
         "export",
         "MODEL OUT...",
-        "write a model as code, ONNX, an FMU or an Excel workbook",
+        "write a model or a system as code, ONNX, an FMU or an Excel workbook",
         "model.json furnace.h furnace.f90",
     )
     add = command.add_argument
-    add("model", metavar="MODEL", help="a file written by bpfast fit --out")
+    add("model", metavar="MODEL", help="a file written by --out of bpfast fit or identify")
     add("files", nargs="*", metavar="OUT", help="ends in .h, .f90, .m, .onnx, .fmu or .xlsx")
     add("-o", "--out", action="append", default=[], help="the same as OUT")
     add(

@@ -58,10 +58,10 @@ def _identify(commands: Any) -> Parser:
         "identify",
         "FILE [FILE ...]",
         "learn a dynamic system from records of its inputs and outputs",
-        "tanks.csv --inputs pump --target level --out plant.json",
+        "tanks.csv --inputs pump --target level --out plant.json --report plant.html",
     )
     command.add_argument("files", nargs="+", metavar="FILE", help=TABLE_HELP)
-    command.add_argument("-o", "--out", metavar="JSON", help="save the system")
+    add_results(command, "JSON", "save the system")
     add = command.add_argument_group("columns", COLUMNS_HELP).add_argument
     add("-t", "--target", action="append", metavar="COL", help="the outputs (default: the last)")
     add("--inputs", action="append", metavar="COL", help="(default: the other numbers)")

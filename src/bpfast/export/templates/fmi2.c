@@ -16,6 +16,10 @@ fmi2Component fmi2Instantiate(fmi2String name, fmi2Type type, fmi2String guid, f
                      (void (*)(void))functions->logger);
 }
 
+Status fmi2DoStep(fmi2Component instance, double time, double step, fmi2Boolean no_return) {
+  return advance(instance, time, step);
+}
+
 Status fmi2NewDiscreteStates(fmi2Component instance, fmi2EventInfo *events) {
   memset(events, 0, sizeof *events);
   return fmi2OK;

@@ -37,7 +37,8 @@ Status fmi3EnterInitializationMode(fmi3Instance instance, fmi3Boolean has_tolera
 Status fmi3DoStep(fmi3Instance instance, double time, double step, fmi3Boolean no_return,
                   fmi3Boolean *event, fmi3Boolean *stop, fmi3Boolean *early, double *reached) {
   *event = *stop = *early = fmi3False;
-  return fmi3SetTime(instance, *reached = time + step);
+  *reached = time + step;
+  return advance(instance, time, step);
 }
 
 Status fmi3UpdateDiscreteStates(fmi3Instance instance, fmi3Boolean *again, fmi3Boolean *stop,

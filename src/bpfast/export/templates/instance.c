@@ -10,6 +10,7 @@
 typedef fmi${version}Status Status;
 typedef fmi${version}ValueReference Reference;  // the inputs count from 0, and the outputs follow
 
+// Parameters count as inputs here.
 enum { n_inputs = $n_inputs, n_outputs = $n_outputs };
 static const char token[] = "$token";
 static const double starts[n_inputs] = {
@@ -18,6 +19,7 @@ static const double starts[n_inputs] = {
 // All that an importer may save and restore.
 typedef struct {
   double time, x[n_inputs];
+  Memory memory;
 } State;
 
 typedef struct {
@@ -78,7 +80,7 @@ Status fmi${version}Set$real($handle instance, const Reference references[], siz
     const double values[]$and_count) {
   Instance *self = instance;
   if (!all_among(references, count, 0, n_inputs)) {
-    return report(self, fmi${version}Error, "only inputs can be set");
+    return report(self, fmi${version}Error, "only inputs and parameters can be set");
   }
   for (size_t k = 0; k < count; ++k) self->state.x[references[k]] = values[k];
   self->has_outputs = self->has_slopes = 0;
@@ -98,7 +100,7 @@ Status fmi${version}Get$real($handle instance, const Reference references[], siz
       values[k] = self->state.x[references[k]];
     } else if (references[k] < n_inputs + n_outputs) {
       if (!self->has_outputs) {
-        unit_outputs(self->state.x, self->y);
+        unit_outputs(&self->state.memory, self->state.x, self->y);
         self->has_outputs = 1;
         status = warn_of_nan(self);
       }
@@ -117,7 +119,8 @@ static Status differentiate(Instance *self, const Reference *outputs, size_t row
   if (!all_among(outputs, rows, n_inputs, n_outputs) || !all_among(inputs, columns, 0, n_inputs)) {
     return report(self, fmi${version}Error, "there are only derivatives of outputs by inputs");
   }
-  if (!self->has_slopes) unit_slopes(self->state.x, self->y, self->dy_dx);
+  const char *fault = self->has_slopes ? NULL : unit_slopes(self->state.x, self->y, self->dy_dx);
+  if (fault) return report(self, fmi${version}Error, fault);
   self->has_slopes = 1;
   for (size_t k = 0; k < (transposed ? columns : rows); ++k) result[k] = 0;
   for (size_t o = 0; o < rows; ++o) {
@@ -127,6 +130,14 @@ static Status differentiate(Instance *self, const Reference *outputs, size_t row
     }
   }
   return warn_of_nan(self);
+}
+
+static Status advance(Instance *self, double time, double step) {
+  const char *fault = unit_advance(&self->state.memory, self->state.x, time, step);
+  if (fault) return report(self, fmi${version}Error, fault);
+  self->state.time = time + step;
+  self->has_outputs = 0;
+  return fmi${version}OK;
 }
 
 static Status save(Instance *self, const void *state, void **saved) {

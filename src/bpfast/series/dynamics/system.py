@@ -106,6 +106,12 @@ class System:
         count the outputs, and then the inputs."""
         return [(channel, lag) for channel, lag in lag_places(self.stepper.lags).T.tolist()]
 
+    @property
+    def state_lags(self) -> list[tuple[int, int]]:
+        """The same for each entry of ``state``: every past value that a later step may read."""
+        reaches = dict(sorted(self.lags))
+        return [(c, back) for c, reach in reaches.items() for back in range(1, reach + 1)]
+
     def simulate(self, u: Any, y_start: Any = None) -> Array:
         """Run the system freely: each step reads the outputs that the system itself gave.
 
@@ -202,6 +208,102 @@ class System:
         levels = np.where(np.eye(count, dtype=bool)[:, None], ends, self.rest[-count:])
         inputs = np.repeat(levels.reshape(-1, 1, count), steps, axis=1)
         return self.stepper.from_rest(self.rest, inputs).reshape(count, 2, steps, -1)
+
+    def state(self, u: Any = None, y: Any = None) -> Array:
+        """Give the past values that the exports keep, in the order of ``state_lags``.
+
+        Parameters
+        ----------
+        u, y : array, Series or DataFrame, optional
+            The steps so far, as ``u`` and ``y_start`` in ``simulate``. The state is that after the
+            last of them. Without them, it is the state at ``rest``.
+
+        Returns
+        -------
+        array of shape (states,)
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import bpfast
+        >>> u = np.sin(np.arange(100.0) ** 2)
+        >>> system = bpfast.identify(u, np.convolve(u, 0.5 ** np.arange(60))[:100])
+        >>> system.state([0, 1], [0, 1.2]).tolist()
+        [1.2, 1.0]
+        """
+        channels, back = np.transpose(self.state_lags)
+        if u is None and y is None:
+            return self.rest[channels]
+        if u is None:
+            raise InputError("y needs the inputs u of the same steps")
+        path = self._path(u, y)
+        path[self.stepper.reach :, : len(self.outputs)] = self._run(path)
+        return path[-back, channels]
+
+    def as_casadi(self) -> Any:
+        """Give one step as a CasADi expression, which its solvers can differentiate.
+
+        Returns
+        -------
+        casadi.Function
+            From the ``state`` and the inputs ``u`` to the ``next`` state and the outputs ``y``.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import bpfast
+        >>> u = np.sin(np.arange(100.0) ** 2)
+        >>> system = bpfast.identify(u, np.convolve(u, 0.5 ** np.arange(60))[:100])
+        >>> state, y = system.as_casadi()(system.state([0], [0]), 1.0)
+        >>> round(float(y), 3)
+        1.0
+        """
+        from bpfast.export.systems.casadi_function import as_casadi
+
+        return as_casadi(self)
+
+    def export(self, path: FilePath, *, dtype: Any = None, force: bool = False) -> None:
+        """Write the system for a program that steps it without Python.
+
+        Parameters
+        ----------
+        path : str or Path
+            The suffix chooses the form: ``.h`` (C and C++), ``.f90`` (Fortran) or ``.fmu`` (FMI 2,
+            or FMI 3 if the name ends in ``fmi3.fmu``). The rest of the name begins the names of the
+            routines, such as ``plant_reset`` and ``plant_step``.
+        dtype, force
+            As in ``Model.export``. The loss in float32 is measured on free runs.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import bpfast
+        >>> u = np.sin(np.arange(100.0) ** 2)
+        >>> system = bpfast.identify(u, np.convolve(u, 0.5 ** np.arange(60))[:100])
+        >>> system.export("plant.h")
+        """
+        from bpfast.export import export
+
+        export(self, path, dtype, force)
+
+    def report(self, path: FilePath) -> None:
+        """Write the held-out free run, its residuals and the step responses into one HTML page.
+
+        Parameters
+        ----------
+        path : str or Path
+            The page to write. That of a loaded system lacks the held-out run.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import bpfast
+        >>> u = np.sin(np.arange(100.0) ** 2)
+        >>> bpfast.identify(u, np.convolve(u, 0.5 ** np.arange(60))[:100]).report("plant.html")
+        """
+        from bpfast.report.system import system_page
+
+        system_page(self).write(path)
 
     def save(self, path: FilePath) -> None:
         """Write a JSON file, from which ``bpfast.load`` restores this system.

@@ -11,7 +11,7 @@ RATIOS = [
     ("long job: dask", "long job: two threads", "at most 1.2"),
     ("long job: mpi, with its launch", "long job: two threads", "at most 1.2"),
     ("default call: dask", "default call: two threads", ""),
-    ("million rows: dask", "million rows: two threads", ""),
+    ("million rows: dask", "million rows: two threads", "at most 1.2"),
 ]
 MPI_SCRIPT = """
 import timeit, bpfast, numpy
@@ -67,7 +67,6 @@ def test_long_job_on_mpi(timed, on_mpi):
     timed("long job: mpi, with its launch", lambda: on_mpi(LONG, 1), rounds=1)
 
 
-@pytest.mark.filterwarnings("ignore:Sending large graph")
 @pytest.mark.parametrize(
     ("name", "shape", "options"),
     [

@@ -130,7 +130,29 @@ def test_a_sweep_uses_the_executor(wave):
         np.testing.assert_array_equal(ours.held_out.starts, theirs.held_out.starts)
 
 
-def test_a_dask_worker_killed_mid_run_loses_no_start(client, wave):
+def test_a_large_table_is_sent_to_dask_once(client, monkeypatch):
+    x = np.random.default_rng(0).normal(size=(20_000, 10))
+    options = {"n_starts": 4, "method": "gd", "epochs": 20, "validation": 0.25}
+    executor, scattered, carried = client.get_executor(), [], []
+    scatter, submit = client.scatter, executor.submit
+    monkeypatch.setattr("bpfast.training.remote.RemoteScheduler._block_size", lambda *_: (5, 1))
+    monkeypatch.setattr(
+        client,
+        "scatter",
+        lambda rows, *a, **k: scattered.append(len(rows)) or scatter(rows, *a, **k),
+    )
+    executor.submit = lambda f, task, *a, **k: carried.append(len(task)) or submit(f, task, *a, **k)
+    fit = bpfast.train_restarts(x, x[:, 0] * x[:, 1], executor=executor, **options)
+    assert scattered == [15_000, 5000]
+    assert len(carried) >= 8
+    assert max(carried) < x.nbytes / 20
+    local = bpfast.train_restarts(x, x[:, 0] * x[:, 1], **options)
+    np.testing.assert_array_equal(all_weights(fit), all_weights(local))
+
+
+@pytest.mark.parametrize("kept_bytes", [0, np.inf], ids=["with its table", "alone"])
+def test_a_dask_worker_killed_mid_run_loses_no_start(client, wave, kept_bytes, monkeypatch):
+    monkeypatch.setattr("bpfast.training.remote_dask.MIN_KEPT_BYTES", kept_bytes)
     options = {"n_starts": 32, "method": "gd", "hidden": 16, "epochs": 30_000}
     processes, killed = client.run(os.getpid), []
 
@@ -228,10 +250,8 @@ def test_n_jobs_counts_back_from_the_workers(n_jobs, tasks):
 def test_a_task_carries_each_table_once():
     class Inspecting(Inline):
         def submit(self, task, packed, seconds):
-            tables = [order.train for order in pickle.loads(packed)[1]]
-            counts.append(
-                (len(tables), len(set(map(id, tables))), len({t.tobytes() for t in tables}))
-            )
+            _, orders, tables = pickle.loads(packed)
+            counts.append((len(orders), len(tables), len({t.matrix.tobytes() for t in tables})))
             return super().submit(task, packed, seconds)
 
     counts = []

@@ -6,13 +6,12 @@ import os
 import pickle
 import time
 from collections.abc import Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from bpfast.kernels import load_kernel
-from bpfast.kernels.contract import WEIGHTS, ColumnOffsets
+from bpfast.kernels.contract import WEIGHTS
 from bpfast.kernels.rows import Rows
 from bpfast.training.recipe import Recipe
 from bpfast.training.scheduler import Scheduler
@@ -21,15 +20,18 @@ from bpfast.training.work_queue import Block
 from bpfast.utils.arrays import Array
 
 
+class Table(NamedTuple):
+    rows: Rows
+    dtype: str
+
+
 class TaskInput(NamedTuple):
     """A block without its layout, which each worker plans for its own CPU."""
 
     backend: str
     recipe: Recipe
-    columns: ColumnOffsets
-    feedback: Array | None
-    train: Array
-    validation: Array | None
+    train: int  # a place among the task's tables
+    validation: int | None
     starts: int
     seed: int
     ids: Array
@@ -46,24 +48,37 @@ class TaskResult(NamedTuple):
     history: Array  # only the entries that the task added
 
 
-def pack(blocks: Sequence[Block]) -> bytes:
+def tables_of(blocks: Sequence[Block]) -> list[Table]:
+    """Each of them once."""
+    trainers = (block.task.group.trainer for block in blocks)
+    tables = (Table(r, t.recipe.dtype) for t in trainers for r in (t.train, t.validation) if r)
+    return list(dict.fromkeys(tables))
+
+
+def table_to_send(rows: Rows, dtype: str) -> Rows:
+    """Without its packed copies, or the rows that it was chosen from."""
+    return Rows(rows.matrix_as(dtype), rows.columns, feedback=rows.feedback)
+
+
+def pack(blocks: Sequence[Block], kept: Sequence[Table] = ()) -> bytes:
     """As bytes, so that no executor looks inside and a task that is run again begins afresh.
-    Blocks that share a table share its one copy."""
+    They hold the blocks' tables, but for those that are ``kept`` on the worker."""
+    carried = [table for table in tables_of(blocks) if table not in kept]
+    inputs = [_task_input(block, [*kept, *carried]) for block in blocks]
     # Dask merges equal tasks, so a call repeated after Ctrl-C would join the cancelled one.
     ticket = os.urandom(16)
-    return pickle.dumps((ticket, [_task_input(block) for block in blocks]), pickle.HIGHEST_PROTOCOL)
+    tables = [table_to_send(*table) for table in carried]
+    return pickle.dumps((ticket, inputs, tables), pickle.HIGHEST_PROTOCOL)
 
 
-def _task_input(block: Block) -> TaskInput:
+def _task_input(block: Block, tables: list[Table]) -> TaskInput:
     group, rows = block.task.group, block.rows
     trainer, state, dtype = group.trainer, group.state, group.trainer.recipe.dtype
     return TaskInput(
         trainer.kernel.name,
         trainer.recipe,
-        trainer.train.columns,
-        trainer.train.feedback,
-        trainer.train.matrix_as(dtype),
-        None if trainer.validation is None else trainer.validation.matrix_as(dtype),
+        tables.index(Table(trainer.train, dtype)),
+        tables.index(Table(trainer.validation, dtype)) if trainer.validation else None,
         trainer.starts,
         trainer.seed,
         group.ids[rows],
@@ -75,20 +90,19 @@ def _task_input(block: Block) -> TaskInput:
     )
 
 
-def train_blocks(packed: bytes, seconds: float) -> list[TaskResult]:
+def train_blocks(packed: bytes, seconds: float, *kept: Rows) -> list[TaskResult]:
     """The task, on one thread. Its time limit is a duration, since machines' clocks differ."""
-    _, pieces = pickle.loads(packed)
+    _, pieces, carried = pickle.loads(packed)
     with Scheduler(1, time.monotonic() + seconds) as scheduler:
-        return [_train(piece, scheduler) for piece in pieces]
+        return [_train(piece, [*kept, *carried], scheduler) for piece in pieces]
 
 
-def _train(piece: TaskInput, scheduler: Scheduler) -> TaskResult:
-    rows = partial(Rows, columns=piece.columns, feedback=piece.feedback)
+def _train(piece: TaskInput, tables: list[Rows], scheduler: Scheduler) -> TaskResult:
     trainer = Trainer(
         load_kernel(piece.backend),
         piece.recipe,
-        rows(piece.train),
-        None if piece.validation is None else rows(piece.validation),
+        tables[piece.train],
+        None if piece.validation is None else tables[piece.validation],
         piece.starts,
         piece.seed,
     )

@@ -144,7 +144,7 @@ def test_a_large_table_is_sent_to_dask_once(client, monkeypatch):
     executor.submit = lambda f, task, *a, **k: carried.append(len(task)) or submit(f, task, *a, **k)
     fit = bpfast.train_restarts(x, x[:, 0] * x[:, 1], executor=executor, **options)
     assert scattered == [15_000, 5000]
-    assert len(carried) >= 8
+    assert len(carried) >= 4
     assert max(carried) < x.nbytes / 20
     local = bpfast.train_restarts(x, x[:, 0] * x[:, 1], **options)
     np.testing.assert_array_equal(all_weights(fit), all_weights(local))

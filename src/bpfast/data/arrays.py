@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from bpfast.utils.arrays import Array, first_true
+from bpfast.utils.arrays import Array, first_true, in_double_unless_long
 from bpfast.utils.errors import Argument, Column, InputError, Message, Row
 from bpfast.utils.limits import apparent_shape, require_room
 
@@ -60,9 +60,12 @@ def cell_at(index: Any, names: Names = None, labels: Any = None) -> Message:
     return Message(row, ", ", column_at(index[1], names)) if len(index) > 1 else Message(row)
 
 
-def as_numbers(given: Any, subject: Any, largest: float = LARGEST, gaps: bool = False) -> Array:
+def as_numbers(
+    given: Any, subject: Any, largest: float = LARGEST, gaps: bool = False, single: bool = False
+) -> Array:
     """A float64 array of at most two dimensions, which may share the caller's memory. It is finite
-    but for any ``gaps``: those are NaN, whether they came as that, as None or masked."""
+    but for any ``gaps``: those are NaN, whether they came as that, as None or masked.
+    With ``single``, a long table of float32 stays one."""
     if hasattr(given, "toarray"):
         raise InputError(subject, " is a sparse matrix: pass ", subject, ".toarray()")
     require_room(subject, apparent_shape(given))
@@ -80,13 +83,20 @@ def as_numbers(given: Any, subject: Any, largest: float = LARGEST, gaps: bool = 
         cells = np.asarray(given, dtype=object) if array.dtype.kind in "US" else array
         array = _only_numbers(cells, given, subject)
     try:
-        array = array.astype(np.float64, copy=False)
+        array = in_double_unless_long(array) if single else array.astype(np.float64, copy=False)
     except OverflowError:  # one of Python's integers
         raise InputError(subject, " has a number too large for float64") from None
     if np.ma.isMaskedArray(given):
         array = np.where(np.ma.getmaskarray(given), np.nan, array)
-    if array.size and not -largest <= array.min() <= array.max() <= largest:
-        wrong = (array < -largest) | (array > largest) | (np.isnan(array) & (not gaps))
+    least, most = (np.fmin, np.fmax) if gaps else (np.minimum, np.maximum)
+    if (
+        array.size
+        and not -largest
+        <= float(least.reduce(array, None))
+        <= float(most.reduce(array, None))
+        <= largest
+    ):
+        wrong = (abs(array) > np.float64(largest)) | (np.isnan(array) & (not gaps))
         if wrong.any():
             value = array[index := first_true(wrong)]
             place = cell_at(index, column_names(given), row_labels(given))

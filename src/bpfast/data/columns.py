@@ -144,11 +144,14 @@ class Columns:
             floor[at] = MIN_FRACTION
         return replace(self, low=low, high=high, floor=floor)
 
-    def read(self, given: Any, subject: Any, largest: float = LARGEST) -> tuple[Array, bool]:
+    def read(
+        self, given: Any, subject: Any, largest: float = LARGEST, single: bool = False
+    ) -> tuple[Array, bool]:
         """New rows as ``[row, column]``, and whether they were a lone row. A DataFrame's columns
-        are matched by name. Any column may have gaps: see ``require_known_gaps``."""
+        are matched by name. Any column may have gaps: see ``require_known_gaps``. With
+        ``single``, a long table of float32 stays one."""
         values, lone = self._read(given, subject, largest)
-        return as_gaps(values, self.codes), lone
+        return as_gaps(values if single else values.astype(float, copy=False), self.codes), lone
 
     def _read(self, given: Any, subject: Any, largest: float) -> tuple[Array, bool]:
         if self.classes is not None:
@@ -162,7 +165,7 @@ class Columns:
             if column_names(frame):
                 chosen = _by_name(frame, self.names, subject)
                 given = chosen if frame is given else chosen.squeeze(int(len(self) == 1))
-        array, width = as_numbers(given, subject, largest, gaps=True), len(self)
+        array, width = as_numbers(given, subject, largest, gaps=True, single=True), len(self)
         if array.ndim == 2 and array.shape[1] == width:
             return array, False
         if array.ndim < 2 and width == 1:
@@ -220,7 +223,8 @@ def learn_columns(given: Any, subject: Any, text: bool = False) -> tuple[Columns
         frame = given.to_frame() if given.ndim == 1 else given
         if found := find_categories(frame, subject):
             return _learn_categories(frame, found, subject)
-    values, names = as_numbers(given, subject, LARGEST_TRAINED, gaps=True), column_names(given)
+    values = as_numbers(given, subject, LARGEST_TRAINED, gaps=True, single=text)
+    names = column_names(given)
     if values.ndim == 0:
         raise InputError(subject, " must hold one row for each sample, not a single number")
     if values.size == 0:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ from bpfast.data.gradients import read_gradients
 from bpfast.data.ids import Ids, find_ids
 from bpfast.data.labels import distinct, one_hot
 from bpfast.data.missing import Codes, as_gaps, named_codes
-from bpfast.utils.arrays import Array, column_chunks, first_true
+from bpfast.utils.arrays import Array, first_true, in_double_unless_long, row_chunks
 from bpfast.utils.errors import InputError, Message, Option, Row
 from bpfast.utils.limits import LARGEST_TRAINED
 from bpfast.utils.text import counted, list_names
@@ -38,7 +38,7 @@ SIGMA_RANGE = 1e-100, 1e100  # scaled: its square and the reciprocal of that are
 class Dataset:
     """Rows in original units, with NaN for a gap. Levels and classes are zeros and ones."""
 
-    x: Array
+    x: Array  # float64, unless a long table came as float32
     y: Array
     weight: Array  # zero for a row without any target
     numbers: Array  # each row's position in the user's table
@@ -72,6 +72,7 @@ class Dataset:
             for name in ("group", "sigma", "gradients")
             if (part := getattr(self, name)) is not None
         }
+        x = in_double_unless_long(x)
         return replace(self, x=x, y=y, weight=weight, numbers=numbers, **optional)
 
     def scaled_sigma(self, targets: Encoding) -> Array | None:
@@ -160,13 +161,18 @@ class Dataset:
         keep = "astype('category') keeps it"
         return [f"{name!r} is an id, so it is no input; {keep}" for name in self.ids]
 
-    def fingerprints(self, targets: bool = True) -> Array:
-        """A 64-bit hash of each row's inputs, and of its targets."""
+    def fingerprints(self) -> Array:
+        """A 64-bit hash of each row's inputs and targets."""
+        return self._hashes
+
+    @cached_property
+    def _hashes(self) -> Array:
         hashes = np.zeros(len(self), np.uint64)
-        for table in (self.x, self.y)[: 1 + targets]:
+        for table in (self.x, self.y):
             odd = _multipliers(table.shape[1])
-            for rows, chunk in column_chunks(table):
-                bits = (chunk + 0.0).view(np.uint64)  # adding zero makes -0.0 into 0.0
+            for rows in row_chunks(*table.shape):
+                # Adding zero makes -0.0 into 0.0.
+                bits = np.add(table[rows], 0.0, dtype=float).view(np.uint64)
                 # Round numbers differ only in their high bits, which a product would push out.
                 bits ^= bits >> np.uint64(32)
                 hashes[rows] = hashes[rows] * odd[-1] + np.einsum("rc,c->r", bits, odd[:-1])
@@ -202,7 +208,7 @@ def read_dataset(
     if ids:
         X = X.drop(columns=ids.columns)
     if like is not None:
-        x = like.inputs.read(X, x_subject, LARGEST_TRAINED)[0]
+        x = like.inputs.read(X, x_subject, LARGEST_TRAINED, single=True)[0]
         if len(x) == 0:
             raise InputError(x_subject, " has no rows")
         y = like.outputs.read(Y, y_subject, LARGEST_TRAINED)[0]

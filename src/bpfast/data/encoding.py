@@ -12,7 +12,7 @@ from bpfast.data.arrays import Names, cell_at, column_at
 from bpfast.data.columns import Columns
 from bpfast.kernels.contract import FEATURE, Transform
 from bpfast.kernels.numpy_kernel.encoding import by_transform, finished, unclipped
-from bpfast.utils.arrays import Array, column_chunks, first_true, row_chunks
+from bpfast.utils.arrays import Array, first_true, row_chunks
 from bpfast.utils.checks import is_auto
 from bpfast.utils.errors import InputError, Option
 
@@ -133,8 +133,8 @@ class Encoding:
         """Each feature's weighted mean and standard deviation, over the rows that have it."""
         share = np.ones(len(values)) if weights is None else weights
         share, parts = share / share.sum(), []
-        for rows, chunk in column_chunks(values):
-            chunk, own = np.asarray(self.encode(chunk), order="F"), share[rows]
+        for rows in row_chunks(*values.shape):
+            chunk, own = np.asarray(self.encode(values[rows]), order="F"), share[rows]
             known = ~np.isnan(chunk) if gaps else np.True_
             total = np.einsum("r,rc->c", own, known) if gaps else np.full(len(self), own.sum())
             if gaps:

@@ -60,7 +60,7 @@ def as_gaps(values: Array, codes: Codes) -> Array:
     """A copy, if any code is there."""
     result = values
     for column, code in codes:
-        if (found := values[:, column] == code).any():
+        if (found := values[:, column] == np.float64(code)).any():
             result = values.copy() if result is values else result
             result[found, column] = np.nan
     return result
@@ -92,7 +92,7 @@ def isolated_values(values: Array) -> dict[tuple[int, float], float]:
     each, how many times further from the middle it is than the furthest of the rest."""
     some = values[:: divide_up(len(values), MAX_SORTED_ROWS)]
     ends = np.fmin.reduce(values), np.fmax.reduce(values)
-    some = np.sort(np.vstack([some, *ends]), axis=0)
+    some = np.sort(np.vstack([some, *ends], dtype=float), axis=0)
     steps = np.nan_to_num(np.diff(some / 2, axis=0))
     # The least that the tests below accept leaves a fifth of the range empty.
     suspects = (steps.max(axis=0) > steps.sum(axis=0) / 5) & ((steps > 0).sum(axis=0) > 1)
@@ -101,31 +101,41 @@ def isolated_values(values: Array) -> dict[tuple[int, float], float]:
     for column in np.flatnonzero(suspects).tolist():
         own = values[:, column]
         distinct, counts = np.unique(own[~np.isnan(own)], return_counts=True)
+        distinct = distinct.astype(float, copy=False)
         if _is_lone_negative(distinct, counts):
             found[column, float(distinct[0])] = 1.0
         for _ in range(2):  # a far code on one side hides a nearer one on the other
             for sign in (1, -1):
                 ratios = _isolated_top(sign * distinct[::sign], counts[::sign], sign)
                 found |= {(column, sign * value): ratio for value, ratio in ratios.items()}
-                rest = ~np.isin(sign * distinct, list(ratios))
-                distinct, counts = distinct[rest], counts[rest]
+                if ratios:
+                    rest = ~np.isin(sign * distinct, list(ratios))
+                    distinct, counts = distinct[rest], counts[rest]
     return found
+
+
+def _quantiles(ascending: Array, *shares: float) -> Array:
+    """``np.quantile`` would sort them again."""
+    parts, places = np.modf(np.multiply(shares, len(ascending) - 1))
+    below, above = (ascending.take(places.astype(int) + k, mode="clip") for k in (0, 1))
+    return below + parts * (above - below)
 
 
 def _is_lone_negative(distinct: Array, counts: Array) -> bool:
     """Values over decades crowd towards zero and stop there, so a code need not be far below."""
     if len(distinct) < MIN_READINGS or not distinct[0] < 0 <= distinct[1]:
         return False
-    low, middle = np.quantile(distinct[1:], [0.1, 0.5])
+    low, middle = _quantiles(distinct[1:], 0.1, 0.5)
     return bool(looks_like_code(distinct[0]) and low < middle / 10 and 2 * counts[0] < counts.sum())
 
 
 @np.errstate(all="ignore")
 def _isolated_top(distinct: Array, counts: Array, sign: int) -> dict[float, float]:
     """``distinct`` ascends; it holds the column's values times ``sign``."""
+    halves = distinct / 2  # whose differences cannot overflow
     for apart in range(min(MAX_CODES // 2, max(len(distinct) // 4, len(distinct) > 2)), 0, -1):
-        rest, top = distinct[:-apart] / 2, distinct[-apart:]
-        middle, quartile = np.quantile(rest, [0.5, 0.75])
+        rest, top = halves[:-apart], distinct[-apart:]
+        middle, quartile = _quantiles(rest, 0.5, 0.75)
         ratios = (top / 2 - middle) / (rest[-1] - middle)
         tail = (rest[-1] - middle) / (quartile - middle)  # 2 if uniform, 4 if normal, 80 if heavy
         value, repeated = sign * top[0], counts[-apart] >= 3

@@ -141,11 +141,13 @@ class Split:
         """The place of each row's unit in a random order. That order is sorted by class and size,
         so taking every k-th place gives each kind of unit its share."""
         sizes = np.bincount(self.units)
-        stratum = np.zeros(len(sizes), int)
-        stratum[self.units] = 0 if self.strata is None else self.strata
         order = random.permutation(len(sizes))
+        if self.strata is not None or len(sizes) < len(self.units):
+            stratum = np.zeros(len(sizes), int)
+            stratum[self.units] = 0 if self.strata is None else self.strata
+            order = order[np.lexsort((-sizes[order], stratum[order]))]
         places = np.empty_like(order)
-        places[order[np.lexsort((-sizes[order], stratum[order]))]] = np.arange(len(order))
+        places[order] = np.arange(len(order))
         return places[self.units]
 
 

@@ -32,13 +32,15 @@ class Bands:
     def half_width(self, level: float, x: Array, mean: Array, domain: Domain, noisy: bool) -> Array:
         # As a linear model's standard error does, the doubt grows in step with the distance.
         novelty = domain.novelty(x)
-        shares = noisy * self.noise + self.doubt * novelty.clip(1, MAX_GROWTH)[:, None] ** 2
+        growth = np.minimum(np.maximum(novelty, 1), MAX_GROWTH)
+        shares = noisy * self.noise + self.doubt * growth[:, None] ** 2
         near = self.quantiles.at(level) * factors(self.profiles, x, mean) * np.sqrt(shares)
         # A smooth curve leaves its tangent with the square of the distance, then wanders at random.
-        excess, novel = np.zeros((len(x), 1)), novelty > 1  # the other rows have none
-        excess[novel, 0] = domain.excess(x[novel])
-        far = excess**2 / np.sqrt(1 + excess**3) * self.deviation
-        return np.hypot(near, normal_half_width(level) * far)
+        if len(novel := (novelty > 1).nonzero()[0]):  # the other rows have no excess
+            excess = domain.excess(x[novel])[:, None]
+            far = excess**2 / np.sqrt(1 + excess**3) * self.deviation
+            near[novel] = np.hypot(near[novel], normal_half_width(level) * far)
+        return near
 
     def widened(self, by: Array) -> Bands:
         return replace(self, quantiles=self.quantiles.widened(by))

@@ -118,6 +118,11 @@ class Domain:
         mixture = self.mixture.centres.size if self.mixture else 0
         return len(self.slopes) + (mixture + len(self.unseen_pairs)) // 4
 
+    @cached_property
+    def _box_measures(self) -> tuple[Array, Array]:
+        low, high = self.box
+        return low + high, high - low
+
     @np.errstate(all="ignore")
     def novelty(self, x: Array) -> Array:
         novelty = np.empty(len(x))
@@ -173,12 +178,14 @@ class Domain:
         return _filled(self.warp(values), values, self.partners, self.correlations, self.box)
 
     def _novelty(self, points: Array) -> Array:
-        low, high = self.box
-        novelty = (abs(2 * points - (low + high)) / (high - low)).max(axis=1)
+        total, length = self._box_measures
+        novelty = (abs(2 * points - total) / length).max(axis=1)
         return np.maximum(novelty, self._combination_novelty(points))
 
-    def _combination_novelty(self, points: Array) -> Array:
+    def _combination_novelty(self, points: Array) -> Array | float:
         distance = self.mixture.distances(points).max(axis=0) if self.mixture else 0.0
+        if not len(self.unseen_pairs):
+            return distance
         return np.maximum(distance, UNSEEN_PAIR * self._pair_distance(points))
 
     def _pair_distance(self, points: Array) -> Array | float:

@@ -84,17 +84,22 @@ class ErrorProfile:
         return ErrorProfile(*map(np.concatenate, parts))
 
     def _ramps(self, table: Array) -> Array:
-        start, end = self.knots.T
-        ramps = np.clip((table[:, self.sources] - start) / (end - start), 0, 1) - 0.5
-        return np.where(np.isnan(ramps), 0, ramps)
+        start, end = self.knots[:, 0], self.knots[:, 1]
+        ramps = table[:, self.sources] - start
+        ramps /= end - start
+        ramps.clip(0, 1, out=ramps)
+        ramps -= 0.5
+        ramps[np.isnan(ramps)] = 0
+        return ramps
 
 
 def factors(profiles: Sequence[ErrorProfile], x: Array, mean: Array) -> Array:
     """``[row, output]``, from the inputs and the scaled predictions."""
-    found = np.empty(mean.shape)
-    for rows in row_chunks(len(x), x.shape[1] + MAX_ALL_RAMPS):
-        table = np.column_stack([x[rows], mean[rows, 0]])
-        for output, profile in enumerate(profiles):
+    found = np.ones(mean.shape)
+    uneven = {output: profile for output, profile in enumerate(profiles) if len(profile.rises)}
+    for rows in row_chunks(len(x) if uneven else 0, x.shape[1] + MAX_ALL_RAMPS):
+        table = np.concatenate([x[rows], mean[rows, :1]], axis=1)
+        for output, profile in uneven.items():
             table[:, -1] = mean[rows, output]
             found[rows, output] = profile(table)
     return found

@@ -71,19 +71,24 @@ class Mixture:
 
     @cached_property
     def _affine(self) -> tuple[Array, Array]:
-        return np.hstack(list(self.whitening)), (self.centres[:, None] @ self.whitening).ravel()
+        shift = self.centres[:, None] @ self.whitening
+        return np.vstack(list(self.whitening.mT)), shift.reshape(-1, 1)
 
     def squared_radii(self, along: Array) -> Array:
         """``[point, component]``, from the points' coordinates along the axes."""
         matrix, shift = self._affine
-        whitened = (along @ matrix - shift).reshape(len(along), *self.centres.shape)
-        return np.einsum("pca,pca->pc", whitened, whitened)
+        whitened = matrix @ along.T  # the points come last, so that NumPy's loops are long
+        whitened -= shift
+        whitened = whitened.reshape(*self.centres.shape, len(along))
+        return np.einsum("cap,cap->cp", whitened, whitened).T
 
     def distances(self, points: Array) -> Array:
         """Two rows, which are 1 on the surface: to the nearest component, and off the axes."""
         along = points @ self.axes
-        off = np.linalg.norm(points - along @ self.axes.T, axis=1) / self.thickness
-        return np.array([np.sqrt(self.squared_radii(along).min(axis=1)), off])
+        off = points - along @ self.axes.T
+        distances = np.sqrt([self.squared_radii(along).min(axis=1), np.vecdot(off, off)])
+        distances[1] /= self.thickness
+        return distances
 
     def excess(self, points: Array, units: Array) -> Array:
         """How far outside each point lies, once each column is multiplied by its unit. It is

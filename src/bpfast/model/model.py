@@ -555,7 +555,7 @@ class Model:
         )
 
     def _checked_rows(self, X: Any) -> tuple[Array, bool]:
-        x, lone = self.inputs.read(X, X_TABLE)
+        x, lone = self.inputs.read(X, X_TABLE, single=True)
         self.inputs.require_known_gaps(x, X_TABLE, None if lone else row_labels(X))
         return x, lone
 
@@ -588,7 +588,7 @@ class Model:
     @np.errstate(all="ignore")
     def _require_only_gaps(self, x: Array, y: Array) -> None:
         """The kernel met a value that is not finite. Unless that was a gap, this names it."""
-        self.inputs.require_known_gaps(as_numbers(x, X_TABLE, gaps=True), X_TABLE)
+        self.inputs.require_known_gaps(as_numbers(x, X_TABLE, gaps=True, single=True), X_TABLE)
         encodings = distinct_encodings(self.committee)[0]
         for encoding in encodings:
             encoding.require_domain(x, X_TABLE, self.inputs.names)

@@ -20,13 +20,13 @@ def fill_rows(
     """Runs the predictor on pieces of ``x``, however it is stored. ``cost`` is that of a row."""
     if n_jobs is not None and not (type(n_jobs) is int and n_jobs):
         thread_count(n_jobs)  # refuses it, also where no thread is needed
-    if len(x) * cost <= PIECE_COST and x.flags.c_contiguous and x.flags.aligned:
+    if len(x) * cost <= PIECE_COST and x.flags.c_contiguous and x.flags.aligned and x.itemsize == 8:
         return predictor(x, y, dy_dx)
     step = max(96, min(PIECE_COST // cost, PIECE_VALUES // x.shape[1]))
 
     def fill(first: int) -> bool:
         rows = slice(first, first + step)
-        piece = np.require(x[rows], requirements=["C", "A"])
+        piece = np.require(x[rows], float, ["C", "A"])
         return predictor(piece, y[rows], None if dy_dx is None else dy_dx[rows])
 
     if len(x) <= step:

@@ -7,6 +7,7 @@ predictions and the model's domain. Unless it is to be ``noisy``, it is that of 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from statistics import NormalDist
 from typing import Any
 
@@ -77,8 +78,12 @@ class Residuals:
         last = float(self.levels[-1])
         if level > last:  # beyond the largest error seen, the tail is taken as normal
             return self.sizes[-1] * normal_half_width(level) / normal_half_width(last)
-        levels = np.append(0, self.levels)
-        return np.array([np.interp(level, levels, np.append(0, s)) for s in self.sizes.T])
+        levels, sizes = self._from_zero
+        return np.array([np.interp(level, levels, own) for own in sizes])
+
+    @cached_property
+    def _from_zero(self) -> tuple[Array, list[Array]]:
+        return np.append(0, self.levels), [np.append(0, own) for own in self.sizes.T]
 
 
 @dataclass(frozen=True, eq=False)

@@ -65,10 +65,13 @@ class Warp:
         return warp
 
     def __call__(self, values: Array) -> Array:
-        ratios = np.clip(
-            np.subtract(values, self.origin, order="C") / self.width, -LARGEST, LARGEST
-        )
-        return np.where(np.isnan(values), 0, (np.arcsinh(ratios) - self.offset) / self.scale)
+        points = np.subtract(values, self.origin, order="C")
+        points /= self.width
+        points = np.arcsinh(np.minimum(np.maximum(points, -LARGEST), LARGEST))
+        points -= self.offset
+        points /= self.scale
+        points[np.isnan(values)] = 0
+        return points
 
     def inverse(self, warped: Array) -> Array:
         return np.sinh(warped * self.scale + self.offset) * self.width + self.origin

@@ -181,7 +181,8 @@ class NetOptions(TypedDict, total=False):
         "told otherwise.", "N", _count)]
     dtype: Annotated[Any, Keyword(
         None, "The arithmetic of training, float64 or float32. It is float64 unless the method "
-        "auto finds the data noisy. Models always predict in float64.", "TYPE", _dtype)]
+        "auto finds the data noisy, or a long table is float32. Models always predict in float64.",
+        "TYPE", _dtype)]
     backend: Annotated[str, Keyword(
         "auto", "The kernel that trains: cpp (the default), numba or numpy.",
         "NAME", partial(one_of, allowed=BACKENDS))]

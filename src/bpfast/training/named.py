@@ -32,7 +32,8 @@ def train_named(
         return first_weights(data, shape, options.init, options.seed, starts)
 
     for data, shape, starts in _kinds_of_start(job):
-        recipe = choose(shape) if choose else named_recipe(options, shape, len(data.train))
+        own = options.replace(dtype=data.dtype) if data.dtype == "float32" else options
+        recipe = choose(shape) if choose else named_recipe(own, shape, len(data.train))
         if recipe.method == Method.gd and options.learning_rate is None:
             probes = weights(data, shape, starts if inherited else range(RATE_PROBES))
             recipe = replace(recipe, learning_rate=stable_rate(recipe, data.train, probes))

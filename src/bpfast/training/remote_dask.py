@@ -27,12 +27,9 @@ class DaskTables:
     @classmethod
     def of(cls, executor: Any) -> DaskTables | None:
         """None for another kind of executor, and for one that says where its tasks may run."""
-        is_dask = hasattr(getattr(executor, "_client", None), "scatter")
-        return (
-            cls(executor)
-            if is_dask and not {"workers", "resources"} & {*executor._kwargs}
-            else None
-        )
+        if not hasattr(getattr(executor, "_client", None), "scatter"):
+            return None
+        return None if {"workers", "resources"} & {*executor._kwargs} else cls(executor)
 
     def submit(self, blocks: Sequence[Block], deadline: float) -> Future[list[TaskResult]] | None:
         """None if the task should carry its tables. It is cancelled if a worker dies with them."""
@@ -45,10 +42,8 @@ class DaskTables:
         place = {"workers": [worker], "allow_other_workers": True}
         try:
             copies = [self._copy(rows, dtype, worker, place) for rows, dtype in large]
-            seconds = deadline - time.monotonic()
-            task = self._executor.submit(
-                train_blocks, pack(blocks, large), seconds, *copies, **place
-            )
+            packed, seconds = pack(blocks, large), deadline - time.monotonic()
+            task = self._executor.submit(train_blocks, packed, seconds, *copies, **place)
         except Exception:  # a worker that has just left causes errors of many kinds
             self.forget()
             return None

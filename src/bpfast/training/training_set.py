@@ -25,7 +25,7 @@ from bpfast.training.options import (
     kept_from_model,
     require_fit_for_classes,
 )
-from bpfast.utils.arrays import Array, row_chunks
+from bpfast.utils.arrays import LONG_VALUES, Array, row_chunks
 from bpfast.utils.checks import is_auto
 from bpfast.utils.errors import InputError, Message, Option
 
@@ -184,8 +184,15 @@ def training_set(
         encoding = encoding.with_gaps(fitted.x, fitted.inputs, fitted.weight)
         targets = target_encoding(fitted, options.scale, output, transforms[1])
     require_reachable(data, targets, output)
-    served, dtype = tuple(range(len(targets))), options.dtype or "float64"
+    served, dtype = tuple(range(len(targets))), _dtype(data, options)
     return TrainingSet(data, trains, held, split, output, targets, encoding, served, dtype, members)
+
+
+def _dtype(data: Dataset, options: Options) -> str:
+    """Of the scaled rows. A long table takes half the room if it came as float32, and under the
+    default method, whose nets train in float32 on so many rows."""
+    single = options.method == "auto" or data.x.dtype == np.float32
+    return options.dtype or ("float32" if single and data.x.size > LONG_VALUES else "float64")
 
 
 def named_transforms(data: Dataset, options: Options) -> list[Encoding]:

@@ -69,7 +69,7 @@ def test_concrete(data_folder, note, priced):
     assert (theirs >= 45).sum() >= 9
     assert boosted >= 45
 
-    # Reshuffled rows hide that a mix recurs at several ages, so those models are bolder.
+    # Reshuffled rows are validated in shuffled folds, so those models are bolder.
     mixes, found, seconds = zip(*(cheapest_mix(r, PRICES[priced]) for r in refits), strict=True)
     votes = np.array([r.predict(pd.concat(mixes)) for r in refits]) >= 45
     boosted = trees.predict(pd.concat(mixes))

@@ -1,10 +1,13 @@
 """``design`` and ``suggest``, and the commands that go from a plan to the best setting."""
 
 import json
+import shlex
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy.spatial.distance import pdist
 from scipy.stats import norm, qmc
 from test_command_line import run  # noqa: F401
@@ -13,6 +16,16 @@ import bpfast
 from bpfast.studies.suggestion import _log_improvement
 
 QUICK = {"method": "lm", "hidden": 6, "n_starts": 3, "epochs": 150}
+KINDS = {
+    "narrow": (1e6, 1e6 + 1),
+    "tiny": (-1e-30, 1e-30),
+    "decades": (1e-3, 1e9),
+    "whole": range(-3, 9),
+    "steps": range(0, 100, 25),
+    "levels": {0.5, 7},
+    "switch": [True, False],
+    "fixed": [3],
+}
 
 
 def fitted(runs, function):
@@ -109,6 +122,27 @@ def test_a_saved_model_knows_the_hole_among_its_rows_but_not_the_rows(tmp_path):
     assert set(coverage["grades"]) <= set(range(20))
 
 
+def test_an_input_over_decades_gets_runs_in_the_decades_that_have_none():
+    runs = bpfast.design({"flow": (2, 7), "k": (0, 1)}, 60).assign(flow=lambda own: 10**own.flow)
+    runs = runs[(runs.flow < 2e3) | (runs.flow > 5e4)]
+    logs = {"hidden": (), "x_transform": {"flow": "log"}, "y_transform": "log"}
+    model = bpfast.train_restarts(runs, np.exp(runs.k) / runs.flow**0.25, **QUICK | logs).model
+    more = bpfast.suggest(model, 4)
+    assert more.flow.between(2e3, 5e4).all()
+    assert "spread flow over decades" in str(bpfast.sensitivity(model))
+
+
+@given(st.lists(st.sampled_from([*KINDS]), min_size=1, max_size=4), st.integers(1, 12))
+@settings(max_examples=12)
+def test_planned_and_suggested_runs_keep_to_any_bounds(kinds, n):
+    bounds = {f"x{i}": KINDS[kind] for i, kind in enumerate(["narrow", *kinds])}
+    plane = bpfast.Model.from_layers([(np.ones((1, len(bounds))), [0])])
+    for runs in bpfast.design(bounds, n), bpfast.suggest(plane, n, bounds):
+        assert len(runs.drop_duplicates()) == n
+        for name, own in bounds.items():
+            assert (runs[name].between(*own) if type(own) is tuple else runs[name].isin(own)).all()
+
+
 @pytest.mark.parametrize("whole", [False, True])
 def test_suggested_mixtures_keep_their_total(whole):
     random = np.random.default_rng(0)
@@ -166,6 +200,14 @@ def test_from_a_plan_to_the_best_setting(run, suffix):  # noqa: F811
     assert best["inputs"] == {"steel": "none", "n": 2, "heat in C": pytest.approx(40, abs=1)}
     assert best["low"]["yield"] >= 11
     assert "meets yield>=11 at 90% confidence" in run(question, "-1*n").out
+    assert "given twice" in run(question, "n", "--minimize", "yield").err
+
+
+def test_the_printed_command_fits_levels_that_look_like_numbers(run):  # noqa: F811
+    printed = run("design heat=20:80 steel=304,316,duplex -n 12 -o runs.csv").out
+    pd.read_csv("runs.csv").assign(result=np.arange(12) % 5).to_csv("runs.csv", index=False)
+    command = shlex.split(printed.split("run: bpfast ")[1].splitlines()[0])
+    assert run("fit --method lm --starts 1 --folds 0 --json", *command[1:]).json["rows_used"] == 12
 
 
 def test_results_are_kept_beside_an_empty_column(run, tmp_path):  # noqa: F811
@@ -184,6 +226,7 @@ def test_results_are_kept_beside_an_empty_column(run, tmp_path):  # noqa: F811
         ("design -n 3 a=0:1 a=0:2", "twice"),
         ("design -n 3 a=20-80", "is not a range"),
         ("design -n 3 a=0,5:1,5", "is not a range"),
+        ("design -n 3 a=1..3,5", "is not a range"),
         ("design -n 3 a=0:1 -t a", "other than the input"),
         ("design -n 0 a=0:1", "whole number"),
     ],

@@ -135,6 +135,9 @@ def folder(tmp_path_factory):
             case(name)[0].export(folder / f"{name}.xlsx")
             fill_in(book := openpyxl.load_workbook(folder / f"{name}.xlsx"), name)
             book.save(folder / "changed" / f"{name}.xlsx")
+            if name == "residuals":
+                named(book, "level").value = None
+                book.save(folder / "changed" / "no level.xlsx")
     profile = f"-env:UserInstallation={(folder / 'profile').as_uri()}"
     files = (folder / "changed").iterdir()
     run(
@@ -204,6 +207,17 @@ def test_an_unusable_input_is_named_and_gives_no_number(folder):
     row = values_in(folder / "done/residuals.xlsx")[1][len(case("residuals")[1])]
     assert row[-1] == "An input must be positive"
     assert not any(row[4:-1])
+
+
+def test_no_confidence_gives_no_interval(folder):
+    model, row = case("residuals")[0], values_in(folder / "done/no level.xlsx")[1][0]
+    predicted, low, high = row[len(model.inputs) :][:3]
+    assert predicted
+    assert not (low or high)
+
+
+def test_the_ends_of_an_output_with_a_unit_are_named_after_it():
+    assert [*map(defined_name, ["gloss (%)", "gloss (%)_low"])] == ["gloss", "gloss_low"]
 
 
 def test_names_stay_text(folder):

@@ -1,4 +1,4 @@
-"""Past each limit in docs/training.md, a call is refused before anything large is made."""
+"""Past each limit in the docs, a call is refused before anything large is made."""
 
 import io
 import os
@@ -99,6 +99,15 @@ def test_training(given, message):
         (lambda: bpfast.forecast(Y, 1, lags=range(10**10)), ROWS),
         (lambda: bpfast.forecast(Y, 1, lags=10**12), "series has 20 points"),
         (lambda: bpfast.forecast(np.ones((200, 101)), 1), "the limit is 100 series"),
+        (lambda: bpfast.design([(0, 1)] * 11, 10**6), "cells, but the limit is 10,000,000"),
+        (lambda: bpfast.design([(0, 1)] * 1001, 2), "inputs, but the limit is 1,000"),
+        (lambda: bpfast.design([range(0, 10**30, 2)], 2), "more levels than the limit of 1,000"),
+        (lambda: bpfast.design([range(10**30)], 2), "whole numbers beyond the limit"),
+        (lambda: bpfast.suggest(model_of(1, 1), 1001, [(0, 1)]), "1,000"),
+        (lambda: bpfast.suggest(model_of(501, 1), 1, [(0, 1)] * 501), "the limit is 500"),
+        (lambda: bpfast.optimize(model_of(501, 1), "y", bounds=[(0, 1)] * 501), "limit is 500"),
+        (lambda: bpfast.optimize(model_of(1, 1), "x+" * 10**6, fix=[1]), "limit is 20,000"),
+        (lambda: bpfast.optimize(model_of(1, 1), require=["x>1"] * 501, fix=[1]), "limit of 500"),
     ],
 )
 def test_studies(study, message):

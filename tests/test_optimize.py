@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy.optimize import linprog
 
 import bpfast
@@ -73,19 +75,24 @@ def test_more_confidence_costs_more_and_results_repeat(product, tmp_path):
     assert again.inputs == found[1].inputs
 
 
-def test_rows_in_clumps_widen_the_margin():
-    random, widening = np.random.default_rng(0), []
-    for copies in (1, 8):
+def test_clumps_widen_the_margin_unless_they_were_held_out_whole():
+    widening, clumping, shuffled = [], [], {"split": "shuffle"}
+    whole = {"groups": np.arange(160) // 8}, {"split": "blocks"}
+    for copies, held in (1, shuffled), (8, shuffled), (8, whole[0]), (8, whole[1]):
+        random = np.random.default_rng(0)
         x = np.repeat(random.random((160 // copies, 4)), copies, axis=0)
         x[:, 0] = random.random(160)
         y = np.sin(3 * x).sum(axis=1) + 0.1 * random.normal(size=160)
-        model = fitted(x, y, committee=3, validation=0.25, split="shuffle", hidden=10)
+        model = fitted(x, y, committee=3, validation=0.25, hidden=10, **held)
         best = bpfast.optimize(model, "y", fix=[0.5] * 4)
         widening.append(
             (best.high["y"] - best.low["y"])
             / np.ptp(model.predict_interval([0.5] * 4, kind="curve"))
         )
-    assert 1 <= widening[0] + 1e-9 < 1.1 < widening[1]
+        clumping.append(model.known_domain.clumping)
+    assert 1 <= widening[0] + 1e-9 < 1.1
+    assert widening[1] > 2 * max(widening[2:])
+    assert [each > 1 for each in clumping] == [False, True, False, False]
 
 
 def test_a_linear_program_of_many_inputs():
@@ -110,6 +117,39 @@ def test_whole_numbers_against_every_setting():
     rule = " + ".join(f"{size}*x{i}" for i, size in enumerate(sizes)) + " <= 47"
     best = bpfast.optimize(plane(values), maximize="y", require=rule, bounds=[range(6)] * 5)
     assert best.objective == (every @ values)[every @ sizes <= 47].max()
+
+
+@given(st.integers(0, 2**32), st.lists(st.sampled_from(["<", "<=", "==", ">=", ">"]), max_size=3))
+@settings(max_examples=25)
+def test_any_rules_on_whole_numbers_against_every_setting(seed, signs):
+    random, every = np.random.default_rng(seed), list(itertools.product(range(-2, 4), repeat=3))
+    table = pd.DataFrame(every, columns=["x0", "x1", "x2"])
+    table["y"] = every @ (weights := random.normal(size=3))
+    rules = [
+        "{}*x0 - (x1 + {}*x2) {sign} {}".format(*random.integers(-3, 4, 3), sign=sign)
+        for sign in signs
+    ]
+    for rule in rules:
+        table = table.query(rule)
+    best = bpfast.optimize(plane(weights), "y", require=rules, bounds=[range(-2, 4)] * 3)
+    assert best.feasible == bool(len(table))
+    assert not best.feasible or best.objective == pytest.approx(table.y.min())
+
+
+def test_a_number_to_hit_claims_no_confidence(product):
+    best = bpfast.optimize(product, "a", require=["y = 5", "b <= 0.9"])
+    assert "meets b <= 0.9; y = 5.\n" in str(best)
+
+
+def test_a_narrow_range_is_printed_with_the_digits_that_it_needs():
+    best = bpfast.optimize(plane([1]), "x", require="x >= 1000000.25", bounds=[(1e6, 1e6 + 1)])
+    assert "x  1000000.25" in str(best)
+
+
+def test_values_as_a_table_holds_them(plant):
+    best = bpfast.optimize(plant, "gain", fix={"a-b": pd.NA}, bounds={"passes": [np.True_, False]})
+    assert np.isnan(best.inputs["a-b"])
+    assert best.inputs["passes"] in (False, True)
 
 
 def test_levels_counts_constants_and_gaps(plant, tmp_path):
@@ -156,7 +196,8 @@ def test_it_keeps_to_the_rows_unless_bounds_say_otherwise():
     a = random.uniform(0, 1, 200)
     rows = pd.DataFrame({"a": a, "b": a + 0.05 * random.normal(size=200)})
     model = fitted(rows, rows.a - rows.b)
-    for options in ({}, {"bounds": {"a": (0.3, 0.7), "b": (0.2, 0.8)}}, {"fix": {"a": 0.9}}):
+    narrowed = {"a": (0.3, 0.7), "b": (0.2, 0.8)}, {"a": (None, 0.7), "b": (None, 0.8)}
+    for options in ({}, *({"bounds": own} for own in narrowed), {"fix": {"a": 0.9}}):
         best = bpfast.optimize(model, maximize="y", **options)
         assert best.novelty <= 1
         assert 0.1 < best.inputs["a"] - best.inputs["b"] < 0.35
@@ -251,6 +292,9 @@ def test_a_limit_that_leaves_no_room():
         ({"require": "gain"}, "needs >="),
         ({"require": {"gain": (2, 1)}}, "low <= high"),
         ({"require": {"gain": (None, None)}}, "one may be None"),
+        ({"require": "steel=hard"}, "set a level with fix"),
+        ({"minimize": "2*" * 900 + "gain"}, "cannot be read"),
+        ({"minimize": "gain", "bounds": {"passes": {"low": 1}}}, "levels or one value"),
         ({"require": 3}, "must be a dict"),
         ({"minimize": "gain", "fix": {"steel": "tin"}}, "only knows"),
         ({"minimize": "gain", "fix": {"passes": None}}, "had no gaps"),

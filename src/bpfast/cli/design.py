@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from argparse import Namespace
 
 from bpfast.cli.factors import by_name, values_of
@@ -19,4 +20,8 @@ def run(arguments: Namespace) -> None:
         if name in bounds:
             raise InputError(Option("target"), f" needs a name other than the input {name!r}")
     out, runs = sheet_path(arguments, targets), design(bounds, arguments.n, arguments.seed)
-    deliver(arguments, out, runs, runs.reindex(columns=[*runs, *targets]), targets, [])
+    fit = ["bpfast", "fit", str(out), *(word for t in targets for word in ("--target", t))]
+    # Unasked, it would take levels such as 304, 316 and duplex for numbers with a slip among them.
+    fit += [word for name in runs.select_dtypes(exclude="number") for word in ("--category", name)]
+    then = f"run: {shlex.join(fit)} --out model.json"
+    deliver(arguments, out, runs, runs.reindex(columns=[*runs, *targets]), [], then)

@@ -20,6 +20,17 @@ def bounds_and_fix(arguments: Namespace, model: Model) -> dict[str, Any]:
     }
 
 
+def objective(arguments: Namespace) -> dict[str, str | None]:
+    found = {}
+    for keyword in ("minimize", "maximize"):
+        found[keyword], *others = getattr(arguments, keyword) or [None]
+        if others:
+            raise InputError(
+                Option(keyword), " is given twice: write one sum, or make one a requirement"
+            )
+    return found
+
+
 def by_name(
     entries: Iterable[str],
     keyword: str,
@@ -55,7 +66,9 @@ def values_of(text: str) -> Any:
     values = [*map(_value_of, _parts(text))]
     if all(isinstance(value, int | float) for value in values):
         return set(values)
-    if len(values) == 1 or re.fullmatch(r"[-+\d,.]+:[-+\d,.]+", text):  # as with decimal commas
+    # Such as 20-80, a range with decimal commas, or a range among levels.
+    lone = len(values) == 1 and not text[0].isalpha()
+    if lone or re.fullmatch(r"[-+\d,.]+(:|\.\.)[-+\d,.]+", text):
         raise InputError(
             f"{text!r} is not a range such as 0.5:80, whole numbers such as 2..8, or levels with "
             "commas"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 import sys
 from argparse import Namespace
 from pathlib import Path
@@ -19,7 +18,7 @@ from bpfast.utils.errors import InputError, Option
 from bpfast.utils.text import counted
 
 MAX_SHOWN = 20  # runs; the sheet has them all
-DIGITS = 6
+DIGITS = 8  # a value at the end of a training range may have all that a float holds
 
 
 def sheet_path(arguments: Namespace, targets: list[str]) -> Path | None:
@@ -50,22 +49,21 @@ def deliver(
     out: Path | None,
     runs: pd.DataFrame,
     sheet: pd.DataFrame,
-    targets: list[str],
     notes: list[Any],
+    then: str,
     decimal: str = ".",
 ) -> None:
-    """``runs`` are the new rows of the ``sheet``."""
+    """``runs`` are the new rows of the ``sheet``, and ``then`` is what follows filling it in."""
     if out:
         write_table(sheet, out, decimal)
         rows = runs.head(MAX_SHOWN).itertuples(index=False)
         shown = [[cell_text(cell, DIGITS) for cell in row] for row in rows]
-        fit = ["bpfast", "fit", str(out), *(word for t in targets for word in ("--target", t))]
         say(
             arguments,
             TextTable(f"{counted(len(runs), 'run')} to make:", list(runs), shown),
             *[f"  and {len(runs) - MAX_SHOWN:,} more"] * (len(runs) > MAX_SHOWN),
             *notes,
-            f"Fill in the results, then run: {shlex.join(fit)} --out model.json",
+            f"Fill in the results, then {then}",
         )
     elif not arguments.json:
         write_text(sheet, sys.stdout)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from bpfast.cli.factors import bounds_and_fix
+from bpfast.cli.factors import bounds_and_fix, objective
 from bpfast.cli.files import table_of
 from bpfast.cli.run_sheet import deliver, sheet_path
 from bpfast.io.names import by_name
@@ -29,15 +29,19 @@ def run(arguments: Namespace) -> None:
     out = sheet_path(arguments, targets)
     earlier = table_of(arguments) if arguments.file else None
     space = Space.of_model(model, **bounds_and_fix(arguments, model))
-    objective = objective_of(model, arguments.minimize, arguments.maximize)
-    x, notes = next_runs(model, space, arguments.n, objective, arguments.seed)
+    aim = objective_of(model, **objective(arguments))
+    x, notes = next_runs(model, space, arguments.n, aim, arguments.seed)
     runs = space.frame(x)
     runs = runs[origin["inputs"]] if "inputs" in origin else runs  # in the order of the user's file
+    # Only the user knows all the options, such as --group, that the table needs.
+    again = "with the same options as before."
     if earlier:
-        deliver(arguments, out, runs, _after(earlier, runs, out), targets, notes, earlier.decimal)
+        sheet, then = _after(earlier, runs, out), f"fit {out} {again}"
+        deliver(arguments, out, runs, sheet, notes, then, earlier.decimal)
     else:
         sheet = pd.concat([runs, pd.DataFrame(None, runs.index, targets, float)], axis=1)
-        deliver(arguments, out, runs, sheet, targets, notes)
+        then = f"add them to the earlier runs, and fit them all {again}"
+        deliver(arguments, out, runs, sheet, notes, then)
 
 
 def _after(earlier: Sheet, runs: pd.DataFrame, out: Path | None) -> pd.DataFrame:

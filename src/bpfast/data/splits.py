@@ -16,6 +16,7 @@ from bpfast.utils.random import Purpose, generator
 
 HELD_BLOCKS = 3  # in a share of a log: enough to meet more than one regime, and still long
 FEW_GROUPS, LARGE_GROUP = 20, 40  # hardly anyone takes more readings of each of so few specimens
+SHORT_BLOCKS = 10  # about the most that a log is cut into for validation
 KINDS = {
     "shuffle": "shuffled folds",
     "blocks": "contiguous blocks",
@@ -112,6 +113,11 @@ class Split:
         """This split's rows, with groups that keep its units together in any later split."""
         data = data.take(np.isin(data.numbers, self.numbers))
         return replace(data, group=self.units, grouped_by=None) if self.count < len(data) else data
+
+    def parts(self, numbers: Array) -> Array:
+        """For the rows with these ``numbers``, a label that those held out together share."""
+        units = self.units[np.searchsorted(self.numbers, numbers)]
+        return units if self.kind == "shuffle" else units * SHORT_BLOCKS // self.count
 
     def folds(self, count: int, seed: int) -> Folds:
         by_time = self.kind == "time"

@@ -44,7 +44,7 @@ def write_formula(
 def defined_name(label: str) -> str:
     """The label itself, if Excel allows that."""
     kept = (c if c.isalpha() or c in "0123456789_." else " " for c in label[:MAX_NAME_LENGTH])
-    name = "_".join("".join(kept).split())
+    name = re.sub("_? +_?", "_", "".join(kept).strip())
     usable = (name[:1].isalpha() or name[:1] == "_") and not RESERVED.fullmatch(name)
     return name if usable and not name.lower().startswith("_xl") else f"_{name}"
 

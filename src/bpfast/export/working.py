@@ -48,6 +48,8 @@ class Working:
     def __init__(self, model: Model, level_cell: Place) -> None:
         self._model, self._example = model, example_row(model)
         self._code = code = Spreadsheet(model, self._example, READY.column + 1)
+        cell = level_cell.cells()
+        self._has_level = f"AND({cell}>0,{cell}<1)"  # an empty cell would count as zero
         self.level = None if why_no_intervals(model) else Argument("level", 1)
         nodes = {"prediction": code.arithmetic.value, "novelty": code.arithmetic.novelty.value}
         given: dict[Node, Term] = {}
@@ -137,8 +139,11 @@ class Working:
         digits = number_format(outputs.low[place], outputs.high[place])
         digits = digits if outputs.classes is None else "0.0%"
         ends = ["low", "high"] * bool(self.level)
-        bounds = [self._result(f"{label}_{end}", end, place, digits) for end in ends]
+        bounds = [self._bound(self._result(f"{label}_{end}", end, place, digits)) for end in ends]
         return self._result(label, "prediction", place, digits)._replace(bounds=bounds)
+
+    def _bound(self, end: Result) -> Result:
+        return end._replace(formula=lambda read: f'IF({self._has_level},{end.formula(read)},"")')
 
     def _result(self, label: str, name: str, place: int, digits: str) -> Result:
         cell, example = self._cell(name, place), self._terms[name].values.flat[place]

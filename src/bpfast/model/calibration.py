@@ -43,8 +43,10 @@ class Errors(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def domain_of(model: Model, inputs: Columns, x: Array, each: Array | float) -> Domain:
-    """A row of ``x`` stands for ``each`` training rows. ``inputs`` has any wider ranges."""
+def domain_of(
+    model: Model, inputs: Columns, x: Array, each: Array | float, parts: Array | None = None
+) -> Domain:
+    """As ``Domain.around``. ``inputs`` has any wider ranges."""
     count = np.clip(MAX_SLOPES // (len(model.inputs) * len(model.outputs)), 1, MAX_SLOPE_ROWS)
     order = generator(0, Purpose.domain, 1).permutation(len(x))  # the slopes are of the first
     x, each = x[order], np.broadcast_to(each, len(x))[order]
@@ -54,7 +56,7 @@ def domain_of(model: Model, inputs: Columns, x: Array, each: Array | float) -> D
         deviation = _deviation(model, x[:count], dy_dx) * model.target_encoding.scale
         dy_dx /= np.where(deviation > 0, deviation, np.inf)[:, None]
         slopes = abs(dy_dx).max(axis=1)
-    return Domain.around(inputs, x, each, slopes)
+    return Domain.around(inputs, x, each, slopes, None if parts is None else parts[order])
 
 
 @np.errstate(all="ignore")

@@ -69,12 +69,15 @@ class Coverage:
         return self._points(x)
 
 
-def clumping(points: Array, drawn: Array) -> float:
+def clumping(points: Array, parts: Array, drawn: Array) -> float:
     """How many times further ``drawn`` points usually are from the nearest of ``points``, which are
-    distinct, than those are from each other. It is about 1 if both are spread alike."""
-    some = points[:: divide_up(len(points), len(drawn))]
-    among = np.partition(_squared_distances(some, points), 1, axis=1)[:, 1]
-    ratio = np.median(_squared_distances(drawn, points).min(axis=1)) / np.median(among)
+    distinct, than those are from the nearest one of another of the ``parts``. It is about 1 if a
+    part that is held out is as hard to predict as a new point."""
+    some = slice(None, None, divide_up(len(points), len(drawn)))
+    squares = np.where(parts[some, None] == parts, np.inf, _squared_distances(points[some], points))
+    ratio = np.median(_squared_distances(drawn, points).min(axis=1)) / np.median(
+        squares.min(axis=1)
+    )
     return float(np.sqrt(np.nan_to_num(ratio, nan=1.0)))
 
 

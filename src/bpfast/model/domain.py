@@ -21,6 +21,8 @@ MAX_PAIRED_COLUMNS, MAX_PAIRS = 256, 1000
 MIN_EXPECTED_ROWS = 5  # chance leaves out a pair of levels that so many should have once in 150
 UNSEEN_PAIR = 2.0  # its novelty
 CLUMPING_ROWS = 128  # enough for a median
+MIN_REACH = 100  # of an input over decades: its greatest value over its small ones
+BELOW = 30  # times less than its least value, its scale turns linear, since a bound may be zero
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,9 +64,12 @@ class Domain:
 
     @classmethod
     @np.errstate(all="ignore")
-    def around(cls, inputs: Columns, x: Array, each: Array, slopes: Array) -> Domain:
+    def around(
+        cls, inputs: Columns, x: Array, each: Array, slopes: Array, parts: Array | None = None
+    ) -> Domain:
         """A row of ``x`` stands for ``each`` training rows. ``slopes`` is ``[row, input]`` for the
-        first ones, by the inputs in original units."""
+        first ones, by the inputs in original units. Rows with the same number in ``parts`` were
+        held out together when the errors were measured."""
         inputs = inputs.widened(x)
         flagged = np.array(
             [v.columns[0] for v in inputs.variables if inputs.gaps[v.columns[0]]], int
@@ -86,7 +91,7 @@ class Domain:
         mixture = None
         if len(distinct) >= MIN_POINTS:
             random = generator(0, Purpose.domain)
-            mixture = Mixture.around(distinct, _blur(ordered, two_valued), random)
+            mixture = Mixture.around(points[distinct], _blur(ordered, two_valued), random)
         steps = np.zeros((len(slopes), len(low)))
         steps[:, : len(inputs)] = slopes
         steps = np.nan_to_num(steps * warp.stretch(values[: len(slopes)]), posinf=0, neginf=0)
@@ -104,13 +109,16 @@ class Domain:
             Ties.among(inputs, x),
         )
         effects = (domain.slopes * (ends[1] - ends[0]))[: len(inputs)]
-        coverage = Coverage.of(inputs, domain.whole, x, effects)
+        low, high = domain.evened(np.array([inputs.low, inputs.high]))
+        evened = replace(inputs, low=low, high=high)
+        coverage = Coverage.of(evened, domain.evenly_whole, domain.evened(x), effects)
         domain = replace(domain, counts=domain._members(points, each), coverage=coverage)
         if not mixture:
             return domain
         drawn = domain.draw(inputs, domain.counts, CLUMPING_ROWS, generator(0, Purpose.domain, 3))
         drawn[:, domain.whole] = drawn[:, domain.whole].round()
-        return replace(domain, clumping=clumping(distinct, domain.points(drawn)))
+        parts = distinct if parts is None else parts[distinct]
+        return replace(domain, clumping=clumping(points[distinct], parts, domain.points(drawn)))
 
     @cached_property
     def _row_values(self) -> int:
@@ -122,6 +130,26 @@ class Domain:
     def _box_measures(self) -> tuple[Array, Array]:
         low, high = self.box
         return low + high, high - low
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def decades(self) -> Array:
+        """The positive inputs whose rows spread over decades, so that only ratios tell them apart.
+        A warp that begins at zero, or nearly so, is that of a long tail alone."""
+        origin, width, top = self.warp.origin, self.warp.width, self.warp.inverse(self.box[1])
+        return np.flatnonzero((origin > width / 10) & (top > MIN_REACH * (origin + width)))
+
+    @property
+    def evenly_whole(self) -> Array:
+        """The inputs that are still whole once they are ``evened``."""
+        return np.setdiff1d(self.whole, self.decades)
+
+    def evened(self, x: Array, back: bool = False) -> Array:
+        """With the inputs over ``decades`` on a logarithmic scale, or ``back`` from it."""
+        x, unit = x.copy(), self.warp.origin[self.decades] / BELOW
+        own = x[:, self.decades]
+        x[:, self.decades] = unit * np.sinh(own) if back else np.arcsinh(own / unit)
+        return x
 
     @np.errstate(all="ignore")
     def novelty(self, x: Array) -> Array:
@@ -227,8 +255,8 @@ def _filled(
 
 
 def _distinct_rows(points: Array) -> Array:
-    """A row with many copies would otherwise become a component, whose centre would tell it."""
-    return points[list({row.tobytes(): place for place, row in enumerate(points)}.values())]
+    """Their places. A row with many copies would become a component, whose centre would tell it."""
+    return np.array([*{row.tobytes(): place for place, row in enumerate(points)}.values()])
 
 
 def _holding(ends: Array) -> Array:

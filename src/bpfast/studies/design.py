@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.stats import qmc
 
-from bpfast.studies.factors import Factor, Space, is_number, is_pair, listed
+from bpfast.studies.factors import Factor, Space, is_number, listed
 from bpfast.utils.arrays import Array
 from bpfast.utils.checks import whole_number
 from bpfast.utils.errors import InputError, Message, Option
-from bpfast.utils.limits import require_room
+from bpfast.utils.limits import require_at_most
 
 if TYPE_CHECKING:
     import pandas as pd
 
-MAX_RUNS = 1_000_000
+MAX_RUNS, MAX_INPUTS, MAX_CELLS = 1_000_000, 1000, 10_000_000  # each takes under half a minute
 MAX_IMPROVED_CELLS = 4000  # runs times inputs: a larger Latin hypercube is even enough as drawn
 SWAPS = 20_000  # about 0.1 s, which evens out the combinations of a few hundred runs
 
@@ -51,7 +51,7 @@ def design(bounds: Any, n: int, seed: int = 0) -> pd.DataFrame:
     """
     space, n = _space_of(bounds), whole_number(Option("n"), n, 1, MAX_RUNS)
     random = np.random.default_rng(whole_number(Option("seed"), seed, 0))
-    require_room("the design", (n, len(space.factors)))
+    require_at_most("the design has", n * len(space.factors), MAX_CELLS, "cells")
     count = len(space.free)
     improved = "random-cd" if n > 1 and count > 1 and n * count <= MAX_IMPROVED_CELLS else None
     shares = qmc.LatinHypercube(count, scramble=False, optimization=improved, rng=random).random(n)
@@ -69,6 +69,7 @@ def design(bounds: Any, n: int, seed: int = 0) -> pd.DataFrame:
 def _space_of(bounds: Any) -> Space:
     if isinstance(bounds, str) or not isinstance(bounds, Collection) or not len(bounds):
         raise InputError(Option("bounds"), " must give each input's (low, high) or levels, by name")
+    require_at_most(Message(Option("bounds"), " has"), len(bounds), MAX_INPUTS, "inputs")
     named = (
         bounds.items() if hasattr(bounds, "items") else ((f"x{i}", b) for i, b in enumerate(bounds))
     )
@@ -80,8 +81,6 @@ def _factor(name: Any, columns: list[int], given: Any) -> Factor:
     if isinstance(given, range):
         return Factor.of_numbers(name, columns, given, subject)
     values = listed(given, subject)
-    if is_pair(given) and all(isinstance(value, bool) for value in values):
-        given = set(values)
     if not any(isinstance(value, str) for value in values):
         return Factor.of_numbers(name, columns, given, subject)
     if not all(isinstance(value, str) or is_number(value) for value in values):

@@ -9,7 +9,8 @@ import ast
 import math
 import re
 from collections.abc import Iterator
-from itertools import pairwise
+from functools import partial
+from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,11 +20,14 @@ from bpfast.studies.factors import is_number, is_pair, unknown_name
 from bpfast.studies.responses import output_names
 from bpfast.utils.arrays import Array
 from bpfast.utils.errors import InputError, Message, Option
+from bpfast.utils.limits import require_at_most
 
 NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 QUOTED = re.compile(r"""(["'`])(.*?)\1""")
 SIGN = re.compile(r"[<>=]=?|[-+*/()≤≥]")
-SPELLINGS = {"≤": "<=", "≥": ">=", "=": "==", "<": "<=", ">": ">="}
+SPELLINGS = {"≤": "<=", "≥": ">=", "=": "=="}
+MAX_REQUIREMENTS, MAX_CHARACTERS = 500, 20_000  # room for a price and a rule for every input
+MAX_DEPTH = 50  # of brackets and products: far more than is written, and within the stack
 
 
 class Sum(NamedTuple):
@@ -47,6 +51,11 @@ class Requirement(NamedTuple):
     sum: Sum
     low: float
     high: float
+    strict: bool = False  # the limit itself does not meet it
+
+    @property
+    def is_target(self) -> bool:
+        return self.low == self.high
 
 
 class Objective(NamedTuple):
@@ -74,14 +83,18 @@ def objective_of(model: Model, minimize: Any, maximize: Any) -> Objective | None
 def requirements_of(model: Model, given: Any) -> list[Requirement]:
     """From ``{sum: (low, high)}``, or from texts such as ``"strength >= 45"``."""
     parser = _Parser(model, "require")
-    if hasattr(given, "items"):
-        return [parser.between(key, ends) for key, ends in given.items()]
-    texts = [given] if isinstance(given, str) else [] if given is None else given
-    if not isinstance(texts, list | tuple) or not all(isinstance(text, str) for text in texts):
+    rules = [given] if isinstance(given, str) else [] if given is None else given
+    if hasattr(rules, "items"):
+        found = (parser.between(key, ends) for key, ends in rules.items())
+    elif isinstance(rules, list | tuple) and all(isinstance(text, str) for text in rules):
+        found = (requirement for text in rules for requirement in parser.comparisons(text))
+    else:
         raise InputError(
             parser.option, f" must be a dict of (low, high) by name, or text, not {given!r}"
         )
-    return [requirement for text in texts for requirement in parser.comparisons(text)]
+    if len(requirements := list(islice(found, MAX_REQUIREMENTS + 1))) > MAX_REQUIREMENTS:
+        raise InputError(parser.option, f" has more rules than the limit of {MAX_REQUIREMENTS}")
+    return requirements
 
 
 class _Parser:
@@ -132,13 +145,20 @@ class _Parser:
 
     def comparisons(self, text: str) -> Iterator[Requirement]:
         tree = self._tree(text)
+        if isinstance(tree, ast.Name) and "=" in text:
+            raise InputError(
+                self.option,
+                f" takes rules, and {text!r} is a name: set a level with ",
+                Option("fix"),
+            )
         if not isinstance(tree, ast.Compare):
             raise InputError(self.option, f" needs >=, <= or = in {text!r}")
         sides = [self._vector(side, text) for side in (tree.left, *tree.comparators)]
         for sign, (left, right) in zip(tree.ops, pairwise(sides), strict=True):
-            low = -math.inf if isinstance(sign, ast.LtE) else 0
-            high = math.inf if isinstance(sign, ast.GtE) else 0
-            yield Requirement(text.strip(), self._as_sum(text, left - right), low, high)
+            low = -math.inf if isinstance(sign, ast.Lt | ast.LtE) else 0
+            high = math.inf if isinstance(sign, ast.Gt | ast.GtE) else 0
+            strict = isinstance(sign, ast.Lt | ast.Gt)
+            yield Requirement(text.strip(), self._as_sum(text, left - right), low, high, strict)
 
     def _as_sum(self, text: str, vector: Array) -> Sum:
         if not np.isfinite(vector).all():
@@ -168,6 +188,7 @@ class _Parser:
         return place
 
     def _tree(self, text: str) -> ast.expr:
+        require_at_most(Message(self.option, " has"), len(text), MAX_CHARACTERS, "characters")
         try:
             return ast.parse(" ".join(self._tokens(text)), mode="eval").body
         except (SyntaxError, RecursionError, MemoryError):
@@ -194,11 +215,14 @@ class _Parser:
             rest = rest[length:].lstrip()
 
     @np.errstate(all="ignore")
-    def _vector(self, node: ast.expr, text: str) -> Array:
+    def _vector(self, node: ast.expr, text: str, depth: int = 0) -> Array:
+        if depth > MAX_DEPTH:
+            raise self._unreadable(text)
+        vector = partial(self._vector, text=text, depth=depth + 1)
         total = np.zeros(self.size)
         # A long sum is a deep tree, so it is walked down its left side without recursion.
         while isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub):
-            total += (1 if isinstance(node.op, ast.Add) else -1) * self._vector(node.right, text)
+            total += (1 if isinstance(node.op, ast.Add) else -1) * vector(node.right)
             node = node.left
         match node:
             case ast.Name(id=name):
@@ -206,11 +230,9 @@ class _Parser:
             case ast.Constant(value=float(value)):
                 return total + value * self._unit(self.size - 1)
             case ast.UnaryOp(op=sign, operand=operand):
-                return total + (1 if isinstance(sign, ast.UAdd) else -1) * self._vector(
-                    operand, text
-                )
+                return total + (1 if isinstance(sign, ast.UAdd) else -1) * vector(operand)
             case ast.BinOp(op=ast.Mult() | ast.Div() as sign):
-                left, right = self._vector(node.left, text), self._vector(node.right, text)
+                left, right = vector(node.left), vector(node.right)
                 if not right[:-1].any():
                     return total + left * (
                         right[-1] if isinstance(sign, ast.Mult) else 1 / right[-1]

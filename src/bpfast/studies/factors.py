@@ -3,23 +3,30 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property
+from itertools import islice
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
+from bpfast.data.arrays import is_gap
+from bpfast.data.categories import MAX_LEVELS
 from bpfast.data.columns import Variable
 from bpfast.model.member import distinct_encodings
 from bpfast.model.model import Model
 from bpfast.utils.arrays import Array
+from bpfast.utils.display import cell_text
 from bpfast.utils.errors import InputError, Message, Option
 from bpfast.utils.text import list_names
 
 STEPS = 10_000  # a run's values are rounded, but a range keeps at least so many different ones
+ALL_DIGITS = 12  # further ones are errors of rounding
+MAX_WHOLE = 2**53  # beyond it, floats skip whole numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +40,7 @@ class Factor:
     whole: bool = False
     levels: tuple[Any, ...] = ()  # if it takes only these
     table: Any = None  # [level, column]: how each is written in a row
-    bounded: bool = False  # by the user, rather than by the training rows
+    bounded: bool = False  # at both ends by the user, rather than by the training rows
 
     @classmethod
     def of_levels(cls, name: Any, columns: list[int], levels: Iterable[Any], table: Any) -> Factor:
@@ -43,7 +50,9 @@ class Factor:
     @classmethod
     def of_numbers(cls, name: Any, columns: list[int], given: Any, subject: Any) -> Factor:
         """From ``(low, high)``, a ``range``, some numbers, or one."""
-        if isinstance(given, range) and given.step == 1 and len(given):
+        if isinstance(given, range) and given.step == 1 and given:
+            if max(-given[0], given[-1]) > MAX_WHOLE:
+                raise InputError(subject, f" has whole numbers beyond the limit of {MAX_WHOLE:,}")
             return cls(name, columns, given[0], given[-1], whole=True)
         values = listed(given, subject)
         if not all(is_number(value) and math.isfinite(value) for value in values):
@@ -83,10 +92,18 @@ class Factor:
         """Without the digits that nobody could set."""
         if self.count < math.inf:
             return own
+        digits = self._decimals(runs)
+        return self.nearest(np.array([[round(value, digits)] for value in own[:, 0].tolist()]))
+
+    def text(self, value: Any) -> str:
+        """With the digits that its range calls for, which are many if that is narrow."""
+        rounded = value if self.count < math.inf else round(value, self._decimals())
+        return cell_text(rounded, ALL_DIGITS)
+
+    def _decimals(self, runs: int = 1) -> int:
         # A range over decades needs its small values told apart too.
         size = min(self.high - self.low, 10 * self.low if self.low > 0 else math.inf)
-        digits = -math.floor(math.log10(size) - math.log10(max(STEPS, 10 * runs)))
-        return self.nearest(np.array([[round(value, digits)] for value in own[:, 0].tolist()]))
+        return -math.floor(math.log10(size) - math.log10(max(STEPS, 10 * runs)))
 
     def values(self, own: Array) -> list[Any]:
         """As the user writes them."""
@@ -123,8 +140,10 @@ class Space:
                 factors.append(_fixed(model, variable, fix[name], subject))
             elif name in bounds:
                 subject = Message(Option("bounds"), f" of {name!r}")
-                factor = _bounded(model, variable, bounds[name], subject)
-                factors.append(replace(factor, bounded=True))
+                given = bounds[name]
+                factor = _bounded(model, variable, given, subject)
+                open_ended = is_pair(given) and any(end is None for end in given)
+                factors.append(replace(factor, bounded=not open_ended))
             else:
                 factors.append(_as_trained(model, variable))
         space = cls(tuple(factors))
@@ -198,21 +217,25 @@ class Space:
 
 
 def is_number(value: Any) -> bool:
-    return isinstance(value, Real)
+    return isinstance(value, Real | np.bool_)
 
 
 def is_pair(given: Any) -> bool:
-    """Two values in order. Two levels that are numbers are told from them by being a set."""
+    """Two ends in order. Two levels that are numbers are told from them by being a set."""
     in_order = isinstance(given, list | tuple) or getattr(given, "ndim", 0) == 1
-    return in_order and len(given) == 2
+    return in_order and len(given) == 2 and not any(isinstance(v, bool | np.bool_) for v in given)
 
 
 def listed(given: Any, subject: Any) -> list[Any]:
     if isinstance(given, str) or not isinstance(given, Collection):
         return [given]
-    if not len(given):
+    if isinstance(given, Mapping):
+        raise InputError(subject, f" must be (low, high), levels or one value, not {given!r}")
+    if not (values := list(islice(given, MAX_LEVELS + 1))):
         raise InputError(subject, " must hold at least one value")
-    return sorted(given, key=str) if isinstance(given, set | frozenset) else list(given)
+    if len(values) > MAX_LEVELS:
+        raise InputError(subject, f" has more levels than the limit of {MAX_LEVELS:,}")
+    return sorted(values, key=str) if isinstance(given, set | frozenset) else values
 
 
 def unknown_name(name: str, names: Collection[str], subject: Any) -> InputError:
@@ -233,13 +256,13 @@ def by_input(given: Any, names: list[str], keyword: str) -> dict[str, Any]:
                 option, f" must be a dict by name, or have an entry for each of {len(names)} inputs"
             )
         given = dict(zip(names, given, strict=True))
-    found = {}
+    found, counts = {}, Counter(names)
     for key, value in given.items():
-        by_position = isinstance(key, Integral) and str(key) not in names
+        by_position = isinstance(key, Integral) and str(key) not in counts
         name = names[int(key)] if by_position and 0 <= int(key) < len(names) else str(key)
-        if name not in names:
+        if name not in counts:
             raise unknown_name(name, names, option)
-        if names.count(name) > 1:
+        if counts[name] > 1:
             raise InputError(option, f" names {name!r}, but several inputs have that name")
         found[name] = value
     return found
@@ -278,14 +301,14 @@ def _bounded(model: Model, variable: Variable, given: Any, subject: Any) -> Fact
 
 def _fixed(model: Model, variable: Variable, value: Any, subject: Any) -> Factor:
     name, columns, levels = variable
-    if isinstance(value, Mapping) or len(listed(value, subject)) > 1:
+    if len(values := listed(value, subject)) > 1:
         raise InputError(subject, " must be one value: a range belongs in ", Option("bounds"))
-    if value is None or (is_number(value) and math.isnan(value)):
+    if all(map(is_gap, values)):
         if not model.inputs.gaps[columns[0]]:
             raise InputError(subject, " is a gap, but that input had no gaps in training")
         return Factor.of_levels(name, columns, [math.nan], [math.nan] * len(columns))
     if levels:
-        return _among_levels(variable, listed(value, subject), subject)
+        return _among_levels(variable, values, subject)
     return Factor.of_numbers(name, columns, value, subject)
 
 

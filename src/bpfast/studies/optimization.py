@@ -110,8 +110,8 @@ class _Problem:
     ) -> None:
         self.region, self.objective, self.model = region, objective, region.model
         self.ranks = [[r for r in requirements if r.sum.outputs.any() == own] for own in (0, 1)]
-        self.intervals = intervals if self.ranks[1] else None
-        self.strict = True  # whether limits on inputs are met with room to spare
+        self.intervals = intervals if any(map(_takes_interval, requirements)) else None
+        self.roomy = True  # whether limits on inputs are met with room to spare
         x = region.sample
         y = predicted(self.model, x)
         self.units = [[_unit(r.sum(x, y)) for r in rank] for rank in self.ranks]
@@ -123,7 +123,7 @@ class _Problem:
         search = Search(region.space, self.scores, region.nearest)
         x = search.best(region.sample, random)[None]
         if (self.scores(x).slacks[1] < -TOLERANCE).any():  # as when a limit is also a bound
-            self.strict = False
+            self.roomy = False
             x = search.best(region.sample, random)[None]
         return x
 
@@ -140,13 +140,14 @@ class _Problem:
     def _slacks(
         self, requirement: Requirement, unit: float, x: Array, y: Array, ends: tuple[Array, Array]
     ) -> Array:
-        own, is_target = requirement.sum, requirement.low == requirement.high
+        own, is_target = requirement.sum, requirement.is_target
         # No interval fits within one number, so that is hit by the prediction.
         low, high = own.ends(x, *((y, y) if is_target else ends))
         slacks = [s * ((low if s > 0 else high) - limit) for s, limit in _limits(requirement)]
         # A margin makes up for the search's tolerance. Whole numbers may meet a limit exactly.
-        adjustable = self.strict and own.inputs[self.region.space.continuous].any()
-        margin = 2 * TOLERANCE if (own.outputs.any() or adjustable) and not is_target else 0
+        adjustable = self.roomy and own.inputs[self.region.space.continuous].any()
+        spare = own.outputs.any() or adjustable or requirement.strict
+        margin = 2 * TOLERANCE if spare and not is_target else 0
         return np.column_stack(slacks) / unit - margin
 
     def unmet(self, x: Array) -> list[str]:
@@ -160,6 +161,10 @@ def _unit(values: Array) -> float:
     low, high = np.quantile(values, [0.1, 0.9])
     sizes = high - low, np.ptp(values), abs(high)
     return float(next((size for size in sizes if size > 1e-9 * abs(high)), 1.0))
+
+
+def _takes_interval(requirement: Requirement) -> bool:
+    return bool(requirement.sum.outputs.any()) and not requirement.is_target
 
 
 def _limits(requirement: Requirement) -> list[tuple[int, float]]:
@@ -180,8 +185,9 @@ def _result(problem: _Problem, x: Array, intervals: Intervals | None) -> Optimum
         what = "the true mean" if intervals.kind == "curve" else "a single measurement"
         caption = f"Predicted, with the {100 * intervals.level:g}% interval for {what}:"
     novelty = float(model.known_domain.novelty(x)[0])
+    inputs = {factor.name: factor.values(x[:, factor.columns])[0] for factor in space.factors}
     return Optimum(
-        {factor.name: factor.values(x[:, factor.columns])[0] for factor in space.factors},
+        inputs,
         centre,
         low,
         high,
@@ -191,7 +197,7 @@ def _result(problem: _Problem, x: Array, intervals: Intervals | None) -> Optimum
         novelty,
         list(_notes(problem, x, novelty, intervals)),
         _verdict(problem, value, unmet),
-        {factor.name: _remark(model, factor, x[0]) for factor in space.factors},
+        [(f.name, f.text(inputs[f.name]), _remark(model, f, x[0])) for f in space.factors],
         caption,
     )
 
@@ -208,8 +214,9 @@ def _verdict(problem: _Problem, value: float | None, unmet: list[str]) -> str:
         best = "lowest" if objective.sign > 0 else "highest"
         what = objective.sum.text if len(objective.sum.text) <= MAX_SHOWN else "objective"
         lines.append(f"The {best} {what} that was found is {cell_text(value)}.")
-    if texts := dict.fromkeys(r.text for rank in problem.ranks for r in rank):
-        lines.append(f"This setting meets {'; '.join(texts)}{sure}.")
+    met = (r.text + sure * _takes_interval(r) for rank in problem.ranks for r in rank)
+    if texts := dict.fromkeys(met):
+        lines.append(f"This setting meets {'; '.join(texts)}.")
     return "\n".join(lines)
 
 
@@ -219,8 +226,9 @@ def _remark(model: Model, factor: Factor, x: Array) -> str:
     words = ["fixed"] * (factor.count == 1) + ["whole"] * (factor.whole and factor.count > 1)
     if factor.ordered and (value < low or value > high):
         words.append(f"outside the training range, {low:g} to {high:g}")
-    elif factor.ordered and factor.count > 2 and value in (factor.low, factor.high):
-        words.append(f"at its {'lowest' if value == factor.low else 'highest'}")
+    elif factor.ordered and factor.count > 2:
+        shown, *ends = (factor.text(float(own)) for own in (value, factor.low, factor.high))
+        words += [f"at its {'lowest' if shown == ends[0] else 'highest'}"] * (shown in ends)
     return ", ".join(words)
 
 

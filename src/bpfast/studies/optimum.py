@@ -5,9 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from bpfast.utils.display import TextTable, cell_text
-
-SETTING_DIGITS = 5
+from bpfast.utils.display import TextTable
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,19 +49,15 @@ class Optimum:
     novelty: float
     notes: list[str]
     _verdict: str
-    _remarks: dict[str, str]  # on some of the inputs
+    _settings: list[tuple[str, str, str]]  # each input's name and value, and a remark on it
     _caption: str  # of the outputs
 
     def __repr__(self) -> str:
-        settings = [
-            (name, cell_text(value, SETTING_DIGITS), self._remarks.get(name, ""))
-            for name, value in self.inputs.items()
-        ]
         outputs = [(n, value, self.low[n], self.high[n]) for n, value in self.predicted.items()]
         shown = 4 if any(low == low for low in self.low.values()) else 2  # NaN is not itself
         header = ("output", "predicted", "low", "high")[:shown]
         tables = (
-            TextTable("Setting:", ("input", "value", ""), settings),
+            TextTable("Setting:", ("input", "value", ""), self._settings),
             TextTable(self._caption, header, [row[:shown] for row in outputs]),
         )
         return "\n".join([self._verdict, *map(str, tables), *self.notes])

@@ -8,12 +8,15 @@ from bpfast.model.model import Model
 from bpfast.studies.factors import Space
 from bpfast.studies.search import TOLERANCE, Scores, Search
 from bpfast.utils.arrays import Array
+from bpfast.utils.errors import Message, Option
+from bpfast.utils.limits import require_at_most
 from bpfast.utils.text import list_names
 
 SAMPLE_ROWS = 2048
 MAX_NOVELTY = 1 - 2 * TOLERANCE
 ROOM = 1.1  # times the least novelty, if the bounds and fixed values leave no familiar row
 PULLS, PROJECTIONS = 5, 8
+MAX_FREE = 500  # inputs: the work of a descent grows with their cube
 
 
 class Region:
@@ -25,12 +28,18 @@ class Region:
     """
 
     def __init__(self, model: Model, space: Space, random: np.random.Generator) -> None:
+        advice = Message("hold some with ", Option("fix"))
+        require_at_most("the search has", len(space.free), MAX_FREE, "inputs that vary", advice)
         self.model, self.space, self.notes = model, space, list[str]()
         domain, inputs = model.known_domain, model.inputs
         gaps = np.isnan(space.ends[0])
         self.ties = domain.ties.take(domain.ties.involved(inputs) @ gaps == 0)
         self._middle = np.where(gaps, inputs.low, 0).clip(-1e300)  # stands in for a gap
         x = space.at(random.random((SAMPLE_ROWS, len(space.free))))
+        if len(decades := np.intersect1d(domain.decades, space.numeric)):
+            low, high = np.nan_to_num(domain.evened(space.ends))
+            even = random.uniform(low, high, x.shape)
+            x[:, decades] = space.nearest(domain.evened(even, back=True))[:, decades]
         if domain.mixture:
             x[::2] = space.nearest(domain.draw(inputs, domain.counts, len(x[::2]), random))
         self.sample = self._with_ties(x)

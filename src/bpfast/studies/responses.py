@@ -30,8 +30,8 @@ class Intervals:
 
     The model's own hold on average over rows like the training rows. A search is no such average:
     it is drawn to the places where the model errs in its favour. And if the rows lie in clumps,
-    as one recipe at several ages does, a held-out row is nearer to the others than a new setting
-    is, so the disagreement counts that many times.
+    as one recipe at several ages does, and validation parted those, a held-out row was nearer to
+    the others than a new setting is. The disagreement then counts that many times.
     """
 
     def __init__(self, model: Model, level: float, kind: str) -> None:

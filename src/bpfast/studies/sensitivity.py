@@ -23,6 +23,7 @@ from bpfast.utils.text import list_names
 
 # The sample is as large as this many multiply-adds allow. The largest is good to about 0.002.
 MAX_OPERATIONS, MIN_ROWS, MAX_ROWS = 5e9, 2**8, 2**13
+MAX_FREE = 10_000  # inputs: each takes two of the dimensions that Sobol's sequence has
 MAX_PAIRED_INPUTS = 8  # for each output, since every pair costs a pass over the sample
 PAIR_ROWS = 2**10  # a pair's index is a mean of squares, so its error is in proportion to it
 MIN_SHARE = 0.01  # a smaller interaction is not worth a line in the summary
@@ -141,7 +142,7 @@ def sensitivity(model: Model, bounds: Any = None) -> Sensitivity:
     """
     space = Space.of_model(model, bounds)
     space.require_free()
-    require_at_most("the model has", len(space.free), qmc.Sobol.MAXDIM // 2, "inputs that vary")
+    require_at_most("the model has", len(space.free), MAX_FREE, "inputs that vary")
     sample = _Sample(model, space)
     first, total = np.zeros((2, len(model.outputs), len(space.factors)))
     for place, factor in enumerate(space.factors):
@@ -205,6 +206,11 @@ def _doubts(sample: _Sample) -> Iterator[str]:
         yield (
             f"Some inputs were correlated in the training rows: {list_names(pairs, 6)}. One may "
             "stand in for the other, so read their shares together."
+        )
+    if names := [f.name for f in space.free if f.columns[0] in domain.decades and not f.bounded]:
+        yield (
+            f"The training rows spread {list_names(names)} over decades. Here the values are "
+            "spread evenly, so the shares are mostly those of the top decade."
         )
     novel = float(np.mean(domain.novelty(sample.a[:DRAWN_ROWS]) > 1))
     if novel > MAX_NOVEL_SHARE:

@@ -82,16 +82,19 @@ def next_runs(
     # Each round of an experiment gets other candidates.
     random = np.random.default_rng([seed, int(model.known_domain.counts.sum())])
     region = Region(model, space, random)
-    pool = _Pool(region, objective, random)
+    pool, evened = _Pool(region, objective, random), model.known_domain.evened
     for zoom in ZOOMS:
-        centres = np.repeat(pool.chosen(CENTRES), AROUND_EACH, axis=0)
+        centres = np.repeat(evened(pool.chosen(CENTRES)), AROUND_EACH, axis=0)
         steps = np.zeros(centres.shape)
         steps[:, space.numeric] = zoom * random.normal(size=(len(steps), len(space.numeric)))
-        pool.add(region.nearest(centres + steps * space.spans))
-    notes = region.notes
+        pool.add(region.nearest(evened(centres + steps * pool.doubt.spans, back=True)))
+    x, tied, notes = pool.chosen(n), region.tied, region.notes
+    for factor in space.free:
+        if factor.name not in tied:  # rounding would change a mixture's total
+            x[:, factor.columns] = factor.rounded(x[:, factor.columns])
     if whole := [factor.name for factor in space.free if factor.whole]:
         notes = [*notes, f"Kept to whole numbers: {list_names(whole)}."]
-    return pool.chosen(n), notes
+    return x, notes
 
 
 class _Candidates(NamedTuple):
@@ -108,7 +111,7 @@ class _Pool:
         self, region: Region, objective: Objective | None, random: np.random.Generator
     ) -> None:
         self.region, self.objective = region, objective
-        self.doubt = Doubt(region.model, region.space, region.sample, random)
+        self.doubt = Doubt(region.model, region.space, region.sample, not objective, random)
         self.candidates = self._appraised(region.sample)
 
     def add(self, x: Array) -> None:
@@ -119,8 +122,8 @@ class _Pool:
     def chosen(self, n: int) -> Array:
         """One at a time, each as if the earlier ones had come out as predicted."""
         x, cost, doubt, room = self.candidates
-        points, chosen = np.nan_to_num(x) * self.doubt.metric, list[int]()
-        apart, best = np.full(len(x), np.inf), self._best_so_far()
+        points = np.nan_to_num(self.region.model.known_domain.evened(x)) * self.doubt.metric
+        apart, best, chosen = np.full(len(x), np.inf), self._best_so_far(), list[int]()
         for _ in range(n):
             left = np.minimum(room, apart).clip(1e-9)
             worth = _log_improvement(best - cost, doubt * left) if self.objective else doubt * left
@@ -135,12 +138,8 @@ class _Pool:
         return x[chosen]
 
     def _appraised(self, x: Array) -> _Candidates:
-        x, model = x.copy(), self.region.model
-        for factor in self.region.space.free:
-            if factor.name not in self.region.tied:  # rounding would change a mixture's total
-                x[:, factor.columns] = factor.rounded(x[:, factor.columns])
-        y, room = predicted(model, x), self.doubt.room(x)
-        weights = self.objective.sum.outputs if self.objective else 1 / self.doubt.deviations
+        y, room = predicted(self.region.model, x), self.doubt.room(x)
+        weights = self.objective.sum.outputs if self.objective else 1 / self.doubt.deviations(y)
         doubt = np.hypot.reduce(abs(self.doubt.per_room(x, y) * weights), axis=1)
         cost = self.objective.cost(x, y) if self.objective else np.zeros(len(x))
         return _Candidates(x, cost, doubt, room)

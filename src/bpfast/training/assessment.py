@@ -63,11 +63,14 @@ def assess(
     }
     trained, held = samples["training"], samples.get("validation")
 
+    split = selection.split or data.split
     rehearsal = Rehearsal.of(job) if options.model and options.method == "auto" else None
     if model.domain is None:
         # Without a rehearsal, the nets are free to forget all but these rows.
         inputs = model.inputs.without_ranges() if options.model else model.inputs
-        learn = partial(rehearsal.domain, model) if rehearsal else partial(domain_of, model, inputs)
+        parts = split.parts(trained.data.numbers) if split else None
+        afresh = partial(domain_of, model, inputs, parts=parts)
+        learn = partial(rehearsal.domain, model) if rehearsal else afresh
         x = trained.data.x
         model = replace(model, domain=Deferred(partial(learn, x, len(fitted) / len(x))))
 
@@ -75,7 +78,6 @@ def assess(
     if rehearsal and rehearsal.old.uncertainty and (held is None or rehearsal.counts.any()):
         uncertainty = rehearsal.uncertainty(model, trained)
     elif held and held.can_calibrate:
-        split = selection.split or data.split
         independent = split is None or split.independent
         uncertainty = Deferred(
             partial(

@@ -83,8 +83,8 @@ def _suggest(commands: Any) -> Parser:
 def _add_question(command: Parser) -> None:
     command.add_argument("model", metavar="MODEL", help="a file written by bpfast fit --out")
     add = command.add_argument_group("objective", "SUM is a name, or like 2*a + b.").add_argument
-    add("--minimize", metavar="SUM", help="what should be as low as possible")
-    add("--maximize", metavar="SUM", help="what should be as high as possible")
+    add("--minimize", action="append", metavar="SUM", help="what should be as low as possible")
+    add("--maximize", action="append", metavar="SUM", help="what should be as high as possible")
     add = command.add_argument_group("inputs (each may be repeated)", VALUES_HELP).add_argument
     add("--fix", action="append", metavar="NAME=VALUE", help="an input that is not to change")
     add("--bounds", action="append", metavar="NAME=VALUES", help="in place of the training range")

@@ -1,19 +1,24 @@
-"""Text columns of a DataFrame, as one input of zeros and ones for each level."""
+"""Text columns of a DataFrame, as one input of zeros and ones for each level.
+
+Where those would outweigh the table, a category is *embedded* instead: each level stands for a row
+of a few numbers. That row is the level's own number until training learns a better one.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bpfast.data.arrays import TextAmongNumbers, cell_at, column_labels
-from bpfast.utils.arrays import Array
+from bpfast.utils.arrays import LONG_VALUES, Array
 from bpfast.utils.errors import Column, InputError, Message
 from bpfast.utils.limits import require_at_most
 from bpfast.utils.text import list_names
 
 MAX_LEVELS = 1000
+MAX_PLAIN_LEVELS = 32  # so few are never embedded, as an embedding may be as wide
 MAX_NUMERIC_LEVELS = 10  # codes such as "304" and "316" are few, and readings are many
 
 
@@ -21,8 +26,9 @@ class Category(NamedTuple):
     name: str
     levels: tuple[str, ...]
 
-    @property
-    def input_names(self) -> tuple[str, ...]:
+    def input_names(self, embedding: Array | None = None) -> tuple[str, ...]:
+        if embedding is not None:
+            return tuple(f"{self.name}#{k + 1}" for k in range(embedding.shape[1]))
         return tuple(f"{self.name}={level}" for level in self.levels)
 
 
@@ -78,9 +84,11 @@ def with_codes(frame: Any, categories: Mapping[int, Category | None], subject: A
     return coded
 
 
-def indicators(codes: Array, levels: Sequence[str]) -> Array:
-    """``[row, level]``. A gap is a gap in every level."""
-    return np.where(np.isnan(codes)[:, None], np.nan, codes[:, None] == np.arange(len(levels)))
+def first_embeddings(categories: Iterable[Category], rows: int) -> dict[str, Array]:
+    long = {name: len(levels) for name, levels in categories if len(levels) > MAX_PLAIN_LEVELS}
+    if rows * sum(long.values()) <= LONG_VALUES:
+        return {}
+    return {name: np.arange(count, dtype=float)[:, None] for name, count in long.items()}
 
 
 def _factorized(column: Any) -> tuple[Array, list[str]]:

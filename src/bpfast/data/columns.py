@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from bpfast.data.arrays import (
     LARGEST,
+    X_TABLE,
     Names,
     as_numbers,
     cell_at,
@@ -18,7 +19,7 @@ from bpfast.data.arrays import (
     column_names,
     is_pandas,
 )
-from bpfast.data.categories import Category, find_categories, indicators, with_codes
+from bpfast.data.categories import Category, find_categories, first_embeddings, with_codes
 from bpfast.data.labels import one_hot
 from bpfast.data.missing import Codes, as_gaps
 from bpfast.utils.arrays import Array, column_chunks, first_true
@@ -31,11 +32,30 @@ MAX_PART = 1e300
 
 
 class Variable(NamedTuple):
-    """A column as the user knows it. A category spans one column for each of its levels."""
+    """A column as the user knows it. A category spans a column for each level, or those of its
+    embedding."""
 
     name: str
     columns: list[int]
     levels: tuple[str, ...] = ()
+    embedding: Array | None = None  # [level, column]
+
+    def cells(self, places: Array) -> Array:
+        """``[row, column]``, from the places of levels. A gap is a gap in every column."""
+        gaps = np.isnan(places)
+        at = np.where(gaps, 0, places).astype(int)
+        if self.embedding is None:
+            return np.where(gaps[:, None], np.nan, at[:, None] == np.arange(len(self.levels)))
+        return np.where(gaps[:, None], np.nan, self.embedding[at])
+
+    def places(self, cells: Array) -> Array:
+        """Of the level nearest to each row; any one at a gap. An embedding's first column tells
+        apart all levels that a model can."""
+        if self.embedding is None:
+            return cells.argmax(axis=1)
+        order = np.argsort(self.embedding[:, 0], kind="stable")
+        ascending = self.embedding[order, 0]
+        return order[np.searchsorted(ascending[:-1] / 2 + ascending[1:] / 2, cells[:, 0])]
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +70,7 @@ class Columns:
     codes: Codes = ()  # values that stand for a gap
     floor: Array | None = None  # no target is predicted below it
     fractions: tuple[int, ...] = ()  # targets that are divided by their sum, after the floor
+    embeddings: Mapping[str, Array] = field(default_factory=dict)  # by name; their columns are last
 
     @classmethod
     def blank(cls, count: int, names: Names = None, **roles: Any) -> Columns:
@@ -71,11 +92,32 @@ class Columns:
         places = {name: column for column, name in enumerate(names)}
         found = {column: Variable(name, [column]) for column, name in enumerate(names)}
         for category in self.categories:
-            columns = [places[name] for name in category.input_names]
+            embedding = self.embeddings.get(category.name)
+            columns = [places[name] for name in category.input_names(embedding)]
             for column in columns:
                 found.pop(column, None)
-            found[columns[0]] = Variable(category.name, columns, category.levels)
+            found[columns[0]] = Variable(category.name, columns, category.levels, embedding)
         return [found[column] for column in sorted(found)]
+
+    @property
+    def plain(self) -> int:
+        """How many columns come before the embedded ones."""
+        return len(self) - sum(table.shape[1] for table in self.embeddings.values())
+
+    def with_embeddings(self, tables: Mapping[str, Array]) -> Columns:
+        """In place of its own."""
+        assert self.names
+        plain, known = self.plain, {variable.name: variable for variable in self.variables}
+        names, gaps = [*self.names[:plain]], [*self.gaps[:plain]]
+        for name, table in tables.items():
+            names += Category(name, known[name].levels).input_names(table)
+            gaps += [self.gaps[known[name].columns[0]]] * table.shape[1]
+        _require_distinct(names, X_TABLE)
+        low = np.concatenate([self.low[:plain], *(t.min(axis=0) for t in tables.values())])
+        high = np.concatenate([self.high[:plain], *(t.max(axis=0) for t in tables.values())])
+        return replace(
+            self, names=tuple(names), low=low, high=high, gaps=np.array(gaps), embeddings=tables
+        )
 
     @cached_property
     def constant(self) -> Array:
@@ -199,8 +241,8 @@ class Columns:
         """``coded`` has a column for each variable."""
         self._require_room(len(coded), subject)
         values = np.empty((len(coded), len(self)))
-        for (_, columns, levels), column in zip(self.variables, coded.T, strict=True):
-            values[:, columns] = indicators(column, levels) if levels else column[:, None]
+        for variable, own in zip(self.variables, coded.T, strict=True):
+            values[:, variable.columns] = variable.cells(own) if variable.levels else own[:, None]
         return values
 
     def require_known_gaps(self, values: Array, subject: Any, labels: Any = None) -> None:
@@ -240,23 +282,31 @@ def learn_columns(given: Any, subject: Any, text: bool = False) -> tuple[Columns
 def _learn_categories(
     frame: Any, found: dict[int, Category | None], subject: Any
 ) -> tuple[Columns, Array, list[str]]:
-    """The columns of numbers come first, then the levels."""
+    """The columns of numbers come first, then the levels, and then any embeddings."""
     _, coded, _ = learn_columns(with_codes(frame, found, subject), subject)
     labels = list(map(str, column_labels(frame)))
     numeric = [place for place in range(len(labels)) if place not in found]
     categories = {place: category for place, category in found.items() if category}
     left_out = [labels[place] for place in found if place not in categories]
-    names = [labels[p] for p in numeric] + [n for c in categories.values() for n in c.input_names]
+    embeddings = first_embeddings(categories.values(), len(frame))
+    order = sorted(categories, key=lambda place: categories[place].name in embeddings)
+    names = [labels[p] for p in numeric]
+    names += [n for p in order for n in categories[p].input_names(embeddings.get(labels[p]))]
     if not names:
         raise InputError(subject, f" has only free text, in {list_names(left_out)}")
-    spelled = [*names, *(category.name for category in categories.values())]
-    if len(set(spelled)) < len(spelled):
-        repeated = next(name for name in spelled if spelled.count(name) > 1)
-        raise InputError(subject, f" has text columns, so the name {repeated!r} cannot be repeated")
+    _require_distinct([*names, *(category.name for category in categories.values())], subject)
     require_at_most(Message(subject, " has"), len(names), MAX_COLUMNS, "columns and levels")
-    columns = Columns.blank(len(names), tuple(names), categories=tuple(categories.values()))
-    values = columns._expanded(coded[:, [*numeric, *categories]], subject)
+    columns = Columns.blank(
+        len(names), tuple(names), categories=tuple(categories.values()), embeddings=embeddings
+    )
+    values = columns._expanded(coded[:, [*numeric, *order]], subject)
     return columns.with_gaps_of(values), values, left_out
+
+
+def _require_distinct(names: list[str], subject: Any) -> None:
+    if len(set(names)) < len(names):
+        repeated = next(name for name in names if names.count(name) > 1)
+        raise InputError(subject, f" has text columns, so the name {repeated!r} cannot be repeated")
 
 
 def _by_name(given: Any, names: tuple[str, ...], subject: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any
@@ -124,6 +125,27 @@ class Dataset:
 
     def with_target_gaps(self, cells: Array) -> Dataset:
         return self.with_values(self.x, np.where(cells, np.nan, self.y)) if cells.any() else self
+
+    def level_places(self) -> dict[str, Array]:
+        """For each embedded category, the place of each row's level, or NaN."""
+        embedded = (v for v in self.inputs.variables if v.embedding is not None)
+        cells = ((v, self.x[:, v.columns]) for v in embedded)
+        return {v.name: np.where(np.isnan(own[:, 0]), np.nan, v.places(own)) for v, own in cells}
+
+    def embedded(
+        self, tables: Mapping[str, Array], places: dict[str, Array] | None = None
+    ) -> Dataset:
+        """With other embeddings. The ``places`` are needed if its own give two levels one row."""
+        if tables is self.inputs.embeddings or not tables:
+            return self
+        inputs, plain = self.inputs.with_embeddings(tables), self.inputs.plain
+        places = places or self.level_places()
+        cells = [v.cells(places[v.name]) for v in inputs.variables if v.name in tables]
+        x, gradients = np.hstack([self.x[:, :plain], *cells]), self.gradients
+        if gradients is not None:
+            more = [(0, 0), (0, 0), (0, len(inputs) - plain)]
+            gradients = np.pad(gradients[..., :plain], more, constant_values=np.nan)
+        return replace(self, x=x, inputs=inputs, gradients=gradients)
 
     def without_inputs(self) -> Dataset:
         """For scores, which need none."""

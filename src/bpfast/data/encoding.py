@@ -64,6 +64,12 @@ class Encoding:
             features[field][sources] = self.features[field][firsts]
         return Encoding(features)
 
+    def resized(self, columns: Columns) -> Encoding:
+        """These transforms of the plain columns, and none of those of any embeddings."""
+        features = self.identity(len(columns)).features
+        features[: columns.plain] = self.features[: columns.plain]
+        return Encoding(features)
+
     def fitted(
         self,
         values: Array,
@@ -243,9 +249,9 @@ def parse_transforms(given: Any, columns: Columns, option: Option) -> Encoding:
         for key, transform in given.items():
             chosen[columns.place(key, option)] = transform
     elif isinstance(given, Sequence | np.ndarray) and not isinstance(given, str):
-        chosen = list(given)
-        if len(chosen) != count:
-            raise InputError(option, f" has {len(chosen)} entries for {count} columns")
+        if len(given) != columns.plain:
+            raise InputError(option, f" has {len(given)} entries for {columns.plain} columns")
+        chosen[: columns.plain] = given
     else:
         for variable in columns.variables:
             chosen[variable.columns[0]] = None if variable.levels else given

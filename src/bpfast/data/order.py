@@ -97,10 +97,12 @@ def _order_of_sample(data: Dataset, rows: Array) -> Order | None:
 
 def _with_levels_as_codes(data: Dataset, rows: Array) -> Array:
     variables = data.inputs.variables
-    parts = (
-        data.x[np.ix_(rows, variables[k].columns)] for k in evenly(len(variables), MAX_COLUMNS)
-    )
-    return np.transpose([part @ np.arange(1, part.shape[1] + 1) for part in parts])
+    codes = []
+    for variable in (variables[k] for k in evenly(len(variables), MAX_COLUMNS)):
+        cells = data.x[np.ix_(rows, variable.columns)].astype(float)
+        own = 1 + variable.places(cells) if variable.levels else cells[:, 0]
+        codes.append(np.where(np.isnan(cells[:, 0]), np.nan, own))
+    return np.transpose(codes)
 
 
 def _varying(table: Array) -> Array:

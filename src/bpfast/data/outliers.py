@@ -60,4 +60,8 @@ def _suspect_columns(values: Array, columns: Columns) -> list[int]:
     usual = some[counts - 1 - tenth, each] - some[tenth, each]
     stretched = (columns.high - columns.low > STRETCHED * usual) & (usual > 0)
     ends = zip(stretched, columns.low.tolist(), columns.high.tolist(), strict=True)
-    return [k for k, (wide, *own) in enumerate(ends) if wide or any(map(looks_like_code, own))]
+    return [
+        k
+        for k, (wide, *own) in enumerate(ends)
+        if k < columns.plain and (wide or any(map(looks_like_code, own)))
+    ]

@@ -20,10 +20,12 @@ def drawn_rows(model: Model, count: int) -> Array:
 def example_row(model: Model) -> Array:
     """An ordinary row without gaps, in round numbers. The middle of the ranges may be no such."""
     inputs, rows = model.inputs, drawn_rows(model, CANDIDATES)
-    for _, columns, levels in inputs.variables:
-        fill = np.eye(len(levels))[0] if levels else np.clip(0, inputs.low, inputs.high)[columns]
+    for variable in inputs.variables:
+        columns, middle = variable.columns, np.clip(0, inputs.low, inputs.high)
+        fill = variable.cells(np.zeros(1)) if variable.levels else middle[columns]
         rows[:, columns] = np.where(np.isnan(rows[:, columns]), fill, rows[:, columns])
     row, spans = rows[model.known_domain.novelty(rows).argmin()], np.ptp(rows, axis=0)
     decimals = np.ceil(-np.log10(np.maximum(spans / 100, 1e-300))).astype(int)
     decimals[model.known_domain.whole] = 0
-    return np.clip(list(map(round, row.tolist(), decimals.tolist())), inputs.low, inputs.high)
+    row[: inputs.plain] = list(map(round, row[: inputs.plain].tolist(), decimals.tolist()))
+    return np.clip(row, inputs.low, inputs.high)

@@ -67,8 +67,14 @@ def description(model: Model, marker: str, index: str, base: int, notes: Sequenc
     lines += ["", *notes] * bool(notes)
     lines += ["", "Inputs, in original units, with their training ranges:"]
     lines += column_lines(model.inputs, "x", index, base)
-    if model.categories:
+    if len(model.categories) > len(model.inputs.embeddings):
         lines += ["An input named 'column=level' is 1 for that level, and otherwise 0."]
+    for name, _, levels, embedding in model.inputs.variables:
+        if embedding is not None:
+            lines += [f"For each level of {quoted(name)}, its numbered inputs are:"]
+            for level, row in zip(levels, embedding.tolist(), strict=True):
+                numbers = textwrap.wrap(", ".join(map(repr, row)), 92)
+                lines += [f"  {quoted(level)}", *(f"    {line}" for line in numbers)]
     if model.inputs.codes:
         lines += ["A code is a gap, exactly like NaN, in the input beside which it is listed."]
     if model.classes is None:

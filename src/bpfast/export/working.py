@@ -118,6 +118,9 @@ class Working:
                 if own.levels:
                     known = f"IFERROR(SUMPRODUCT(1*EXACT({cell},{own.levels})),0)"
                     value = f"1*EXACT({cell},INDEX({own.levels},{number}))"
+                    if variable.embedding is not None:
+                        table = self._code.table("embedding", variable.embedding[:, [number - 1]])
+                        value = f"SUMPRODUCT(1*EXACT({cell},{own.levels}),{table})"
                     known = known if number == 1 else "TRUE"  # one of them is enough to tell
                 text = f"IF(COUNTBLANK({cell})=1,{gap},IF({known},{value},{UNUSABLE}))"
                 texts[column] = f"IF({USED.cells()}=1,{text},0)"
@@ -127,7 +130,7 @@ class Working:
         inputs, first = self._model.inputs, variable.columns[0]
         example, levels = self._example[first], None
         if variable.levels:
-            example = variable.levels[self._example[variable.columns].argmax()]
+            example = variable.levels[variable.places(self._example[None, variable.columns])[0]]
             levels = self._code.table("levels", np.array(variable.levels, object)[:, None])
         optional = bool(self._code.domain.gaps[first])
         return Input(

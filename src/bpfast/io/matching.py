@@ -47,7 +47,7 @@ def match_inputs(model: Model, table: Sheet, chosen: list[str]) -> Match:
     logged = {c for member in model.committee for c in member.encoding.logged.tolist()}
     columns, gaps = {}, {}
     for name, source in zip(wanted, chosen, strict=True):
-        _, (column, *_), levels = variables[name]
+        _, (column, *_), levels, _ = variables[name]
         gaps[source] = model.inputs.gaps[column]
         if levels:
             columns[source], respelled = levels_of(table, source, levels)

@@ -60,9 +60,10 @@ class Coverage:
         """Richtmyer's sequence, which spreads evenly and needs no random numbers."""
         shares = np.arange(1, PROBES + 1)[:, None] * np.sqrt(PRIMES) % 1
         x = np.zeros((PROBES, len(inputs)))
-        for (_, columns, levels), own in zip(inputs.variables, shares.T, strict=False):
-            if levels:
-                x[:, columns] = np.eye(len(levels))[(own * len(levels)).astype(int)]
+        for variable, own in zip(inputs.variables, shares.T, strict=False):
+            columns = variable.columns
+            if variable.levels:
+                x[:, columns] = variable.cells(np.floor(own * len(variable.levels)))
             else:
                 x[:, columns] = self.low[columns] + own[:, None] * (self.high - self.low)[columns]
         x[:, whole] = x[:, whole].round()

@@ -194,9 +194,10 @@ class Domain:
             low, high = self.box.clip(-3, 3)  # an unknown range has no ends
             points = random.uniform(low, high, (size, len(low)))
         x = np.clip(self.warp.inverse(points)[:, : len(inputs)], inputs.low, inputs.high)
-        for _, columns, levels in inputs.variables:
-            if levels:
-                x[:, columns] = np.eye(len(levels))[x[:, columns].argmax(axis=1)]
+        for variable in inputs.variables:
+            columns = variable.columns
+            if variable.levels:
+                x[:, columns] = variable.cells(variable.places(x[:, columns]))
             for flag in np.flatnonzero(self.flagged == columns[0]):
                 x[np.flatnonzero(points[:, len(inputs) + flag] > 0)[:, None], columns] = np.nan
         return x

@@ -66,7 +66,7 @@ def save(model: Model, path: FilePath) -> None:
         "fractions": list(map(int, model.outputs.fractions)),
         "flat_output": bool(model.outputs.flat),
         "classes": None if model.classes is None else encode_labels(model.classes),
-        "categories": [category._asdict() for category in model.categories],
+        "categories": [_category_entry(category, model.inputs) for category in model.categories],
         "provenance": encode(model.provenance),
         "encodings": list(map(_encoding_entry, encodings)),
         "members": list(map(member_entry, model.committee)),
@@ -158,10 +158,9 @@ def _read_model(root: Field) -> Model:
     flat = root["flat_output"].of_kind(bool)
     root["flat_output"].require(not flat or len(outputs) == 1, "be false with several outputs")
     root["provenance"].of_kind(dict)
-    categories = tuple(_read_category(entry, inputs) for entry in root["categories"].entries())
     return Model(
         members,
-        replace(inputs, categories=categories),
+        _with_categories(inputs, root["categories"]),
         replace(outputs, classes=classes, flat=flat, floor=floor, fractions=fractions),
         targets,
         root["uncertainty"].unless_null(
@@ -292,10 +291,29 @@ def _read_classes(field: Field, count: int) -> Array:
     return classes
 
 
-def _read_category(field: Field, inputs: Columns) -> Category:
-    category = Category(field["name"].of_kind(str), field["levels"].texts())
+def _category_entry(category: Category, inputs: Columns) -> dict[str, Any]:
+    table = inputs.embeddings.get(category.name)
+    return category._asdict() | ({} if table is None else {"embedding": table.tolist()})
+
+
+def _with_categories(inputs: Columns, field: Field) -> Columns:
+    names, categories, embeddings = inputs.names or (), [], {}
+    embedded: tuple[str, ...] = ()
+    for entry in field.entries():
+        category = Category(entry["name"].of_kind(str), entry["levels"].texts())
+        categories.append(category)
+        if "embedding" in entry.value and category.levels:
+            count = len(category.levels)
+            width = max(len(entry["embedding"].entries(count)[0].entries()), 1)
+            embeddings[category.name] = table = entry["embedding"].numbers(count, width)
+            embedded += category.input_names(table)
+        else:
+            entry.require(
+                category.levels and set(category.input_names()) <= set(names),
+                "have an input named name=level for each of its levels",
+            )
     field.require(
-        category.levels and set(category.input_names) <= set(inputs.names or ()),
-        "have an input named name=level for each of its levels",
+        names[len(names) - len(embedded) :] == embedded,
+        "have the last inputs, named name#1 and so on, for the columns of their embeddings",
     )
-    return category
+    return replace(inputs, categories=tuple(categories), embeddings=embeddings)

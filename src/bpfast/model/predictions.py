@@ -46,6 +46,7 @@ class Predictions(NamedTuple):
 
     @classmethod
     def of(cls, model: Model, data: Dataset, n_jobs: int | None = None) -> Predictions:
+        data = data.embedded(model.inputs.embeddings)
         try:
             return cls(data, outputs_of(model, data.x, n_jobs))
         except InputError as error:

@@ -70,9 +70,11 @@ class Grid:
         cells = x[:, variable.columns]
         cells = cells[~np.isnan(cells[:, 0])]
         if variable.levels:
-            commonest = np.argsort(-cells.sum(axis=0), kind="stable")[:most_levels]
+            places = variable.places(cells)
+            counts = np.bincount(places, minlength=len(variable.levels))
+            commonest = np.argsort(-counts, kind="stable")[:most_levels]
             span = Axis(0, len(variable.levels) - 1)
-            return cls(variable, cells.argmax(axis=1), span, np.sort(commonest))
+            return cls(variable, places, span, np.sort(commonest))
         # An input that is nothing but gaps has no range.
         ends = [end[variable.columns[0]] for end in (ranges.low, ranges.high)]
         low, high = ends if np.isfinite(ends).all() else (1.0, 1.0)
@@ -112,7 +114,7 @@ class Grid:
     def tables(self, rows: Array, values: Array) -> Array:
         """``[value, row, column]``: the rows, with this input set to each value."""
         tables, levels = np.tile(rows, (len(values), 1, 1)), self.variable.levels
-        cells = values[:, None] == np.arange(len(levels)) if levels else values[:, None]
+        cells = self.variable.cells(values) if levels else values[:, None]
         tables[:, :, self.variable.columns] = cells[:, None]
         return tables
 

@@ -67,7 +67,11 @@ function profiler({ start, inputs, views, bands, classifier, size }, predict) {
 
   function valueOf(input, settings = row) {
     const cells = input.columns.map(column => settings[column]);
-    return input.menu && !Number.isNaN(cells[0]) ? cells.indexOf(1) : cells[0];
+    if (!input.menu || Number.isNaN(cells[0])) return cells[0];
+    if (!input.embedding) return cells.indexOf(1);
+    // Levels without an effect share a row, so the one that is chosen comes first.
+    const matches = level => input.embedding[level]?.[0] === cells[0];
+    return [Number(input.menu.value), ...input.embedding.keys()].find(matches);
   }
 
   function settingText(input) {
@@ -76,8 +80,9 @@ function profiler({ start, inputs, views, bands, classifier, size }, predict) {
   }
 
   function put(settings, input, value) {
-    input.columns.forEach((column, level) => {
-      settings[column] = input.menu && !Number.isNaN(value) ? +(level === value) : value;
+    input.columns.forEach((column, k) => {
+      const isLevel = input.menu && !Number.isNaN(value);
+      settings[column] = isLevel ? (input.embedding?.[value][k] ?? +(k === value)) : value;
     });
   }
 

@@ -131,7 +131,7 @@ def _readout(model: Model, views: list[View]) -> Html:
 
 
 def _card(grid: Grid, model: Model, views: list[View]) -> Html:
-    name, columns, levels = grid.variable
+    name, columns, levels, _ = grid.variable
     gaps = bool(model.inputs.gaps[columns[0]])
     if levels:
         options = (tag("option", level, value=k) for k, level in enumerate(levels))
@@ -165,6 +165,7 @@ def _slider(grid: Grid) -> dict[str, Any]:
 def _input_setup(grid: Grid) -> dict[str, Any]:
     return {
         "columns": grid.variable.columns,
+        "embedding": None if grid.variable.embedding is None else grid.variable.embedding.tolist(),
         "values": grid.values.tolist(),
         "range": grid.span[:2],
         "axis": grid.axis._asdict(),

@@ -153,16 +153,19 @@ class CrossValidation:
         ours = self.held_out.data.outputs
         if (len(model.outputs), model.outputs.names) != (len(ours), ours.names):
             raise InputError("this cross-validation was made for other targets than the model's")
-        if model.inputs.names != self.sample.data.inputs.names or len(model.inputs) != len(
-            self.sample.data.inputs
-        ):
+        inputs = [
+            [(v.name, v.levels, v.embedding is None) for v in each.inputs.variables]
+            for each in (model, self.sample.data)
+        ]
+        if inputs[0] != inputs[1]:
             raise InputError("this cross-validation was made for other inputs than the model's")
         if model.uncertainty is not None and self.folds.split.independent:
             return model
         if not self.sample.can_calibrate:
             return model
         trained = Predictions.of(model, self.sample.data)
-        bands = bands_of(model, self.sample, trained, self.folds.split.independent)
+        held = self.sample._replace(data=trained.data)
+        bands = bands_of(model, held, trained, self.folds.split.independent)
         return replace(model, uncertainty=bands)
 
     def __repr__(self) -> str:

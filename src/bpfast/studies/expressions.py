@@ -178,6 +178,9 @@ class _Parser:
     def _place(self, name: str) -> int:
         if name in self.categories:
             level = f"{name}={self.categories[name][0]}"
+            if level not in self.places:
+                cause = f" names {name!r}, whose levels are too many to price: list them in "
+                raise InputError(self.option, cause, Option("bounds"))
             raise InputError(
                 self.option, f" names the category {name!r}: name a level, as in {level!r}"
             )

@@ -113,7 +113,8 @@ class Factor:
 
     def _places(self, own: Array) -> Array:
         if len(self.columns) > 1:
-            return (np.nan_to_num(own) @ self.table.T).argmax(axis=1)
+            squares = np.vecdot(self.table, self.table)
+            return (squares - 2 * np.nan_to_num(own) @ self.table.T).argmin(axis=1)
         return abs(own - self.table.T).argmin(axis=1)
 
 
@@ -269,7 +270,9 @@ def by_input(given: Any, names: list[str], keyword: str) -> dict[str, Any]:
 
 
 def _as_trained(model: Model, variable: Variable) -> Factor:
-    (name, columns, levels), inputs = variable, model.inputs
+    (name, columns, levels, embedding), inputs = variable, model.inputs
+    if embedding is not None:
+        return _among_levels(variable, levels, name)
     if levels:  # a level may have been in none of the rows that were trained on
         seen = [level for level, c in zip(levels, columns, strict=True) if inputs.high[c] > 0]
         return _among_levels(variable, seen or levels, name)
@@ -287,7 +290,7 @@ def _as_trained(model: Model, variable: Variable) -> Factor:
 
 
 def _bounded(model: Model, variable: Variable, given: Any, subject: Any) -> Factor:
-    name, columns, levels = variable
+    name, columns, levels, _ = variable
     if levels:
         return _among_levels(variable, listed(given, subject), subject)
     if not is_pair(given):
@@ -300,7 +303,7 @@ def _bounded(model: Model, variable: Variable, given: Any, subject: Any) -> Fact
 
 
 def _fixed(model: Model, variable: Variable, value: Any, subject: Any) -> Factor:
-    name, columns, levels = variable
+    name, columns, levels, _ = variable
     if len(values := listed(value, subject)) > 1:
         raise InputError(subject, " must be one value: a range belongs in ", Option("bounds"))
     if all(map(is_gap, values)):
@@ -313,14 +316,14 @@ def _fixed(model: Model, variable: Variable, value: Any, subject: Any) -> Factor
 
 
 def _among_levels(variable: Variable, given: Iterable[Any], subject: Any) -> Factor:
-    name, columns, levels = variable
+    name, columns, levels, _ = variable
     texts = [str(v).removesuffix(".0") if isinstance(v, float) else str(v) for v in given]
     for text in texts:
         if text not in levels:
             known = list_names(list(map(repr, levels)))
             raise InputError(subject, f" has {text!r}, but the model only knows {known}")
-    chosen = [level for level in levels if level in texts]
-    return Factor.of_levels(name, columns, chosen, [np.equal(levels, level) for level in chosen])
+    places = np.flatnonzero(np.isin(levels, texts))
+    return Factor.of_levels(name, columns, [levels[k] for k in places], variable.cells(places))
 
 
 def _counts(model: Model, column: int) -> bool:

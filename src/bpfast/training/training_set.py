@@ -18,6 +18,7 @@ from bpfast.kernels.rows import Rows
 from bpfast.model.member import Member
 from bpfast.model.model import Model
 from bpfast.model.scaling import input_encoding, require_reachable, target_encoding
+from bpfast.training.embedding import learn_embeddings
 from bpfast.training.far_targets import far_from, without_targets
 from bpfast.training.options import (
     TRANSFORM_OPTIONS,
@@ -48,11 +49,19 @@ class TrainingSet:
     dtype: str
     members: tuple[Member, ...] = ()  # of a model to go on from
     emphasis: Array | None = None  # a factor on each row's weight, in training alone
+    crossed: Array | None = None  # for each row, the embedded columns as training sees them
     _others: dict[Any, TrainingSet] = field(default_factory=dict)
 
     def fitted(self) -> Dataset:
         """A copy if some rows do not train, so it is not kept through the training."""
         return self.data.take(self.trains)
+
+    def inputs_at(self, rows: Array | slice) -> Array:
+        """As training sees them, in original units."""
+        x = self.data.x[rows]
+        if self.crossed is None:
+            return x
+        return np.hstack([x[:, : self.data.inputs.plain], self.crossed[rows]])
 
     @cached_property
     def train(self) -> Rows:
@@ -108,7 +117,8 @@ class TrainingSet:
             at = chunk if places is None else places[chunk]
             y = self.target_encoding.encode(data.y[at])[:, served]
             known = ~np.isnan(y) if by_cell else True
-            rows.x[chunk], rows.y[chunk] = self.encoding.encode(data.x[at]), np.where(known, y, 0)
+            x = self.inputs_at(at) if data is self.data else data.x[at]
+            rows.x[chunk], rows.y[chunk] = self.encoding.encode(x), np.where(known, y, 0)
             weights = data.weight[at, None] * known
             if self.emphasis is not None and data is self.data:
                 weights = weights * self.emphasis[at, None]
@@ -169,6 +179,12 @@ def training_set(
                 raise InputError("every validation target is far from those of the training rows")
         require_domain(held, "validation ", unscaled, targets)
 
+    crossed = None
+    if data.inputs.embeddings and not model:
+        tables, own = learn_embeddings(fitted, transforms, options)
+        data, held = data.embedded(tables), held and held.embedded(tables)
+        fitted, crossed = data.take(trains), np.zeros((len(data), own.shape[1]))
+        transforms, crossed[trains] = [transforms[0].resized(data.inputs), transforms[1]], own
     fitted = fitted.with_ranges()
     data = replace(data, inputs=fitted.inputs, outputs=fitted.outputs)
     members: tuple[Member, ...] = ()
@@ -185,7 +201,19 @@ def training_set(
         targets = target_encoding(fitted, options.scale, output, transforms[1])
     require_reachable(data, targets, output)
     served, dtype = tuple(range(len(targets))), _dtype(data, options)
-    return TrainingSet(data, trains, held, split, output, targets, encoding, served, dtype, members)
+    return TrainingSet(
+        data,
+        trains,
+        held,
+        split,
+        output,
+        targets,
+        encoding,
+        served,
+        dtype,
+        members,
+        crossed=crossed,
+    )
 
 
 def _dtype(data: Dataset, options: Options) -> str:

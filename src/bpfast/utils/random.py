@@ -17,6 +17,7 @@ class Purpose(IntEnum):
     domain = 6
     rehearsal = 7
     distillation = 8
+    embedding = 9
 
 
 def generator(seed: int, purpose: Purpose, key: int = 0) -> np.random.Generator:

@@ -78,7 +78,7 @@ def curve(
         data = data.take(~np.isnan(data.x[:, 0]))
         if len(data):
             ax.plot(
-                data.x.argmax(axis=1) if variable.levels else data.x[:, 0], data.y[:, k], "o",
+                variable.places(data.x) if variable.levels else data.x[:, 0], data.y[:, k], "o",
                 color=INK if kind == "training" else KIND_COLOURS[kind], label=f"{kind} rows",
                 markeredgewidth=0, markersize=4 if few else 2.5, alpha=0.8 if few else 0.4,
                 rasterized=not few,

@@ -35,6 +35,9 @@ class Fold:
             self._rows[view] = view.train.take(self.train), held
         return self._rows[view]
 
+    def forget_rows(self) -> None:
+        self._rows.clear()
+
     def thinned(self, count: int) -> Fold:
         if count >= len(self.train):
             return self

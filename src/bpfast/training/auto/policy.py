@@ -53,6 +53,8 @@ def train_auto(job: Job, pilot: Pilot | None) -> Selection:
         run_rounds(search, space, division.folds, solved)
         comparisons = [search.comparison(target) for target in targets]
         choices = choose(search, comparisons)
+        for fold in division.folds:
+            fold.forget_rows()  # to make room for those of the refit
         refit(job, space, choices, division.final, (1 - TRIALS_SHARE) * budget)
         solve(job, solved, choices, division.final, effort)
     selection = _healthy(job, choices)
@@ -95,7 +97,10 @@ def _healthy(job: Job, choices: list[Choice]) -> Selection:
 def _with_reserved_rows(job: Job, selection: Selection, division: SearchFolds) -> Selection:
     """With the committee's own predictions for the rows that it never trained on."""
     data, held = job.data, division.folds[0].held
-    x, outputs = data.data.x[np.flatnonzero(data.trains)[held]], np.full(data.train.y.shape, np.nan)
+    x, outputs = (
+        data.inputs_at(np.flatnonzero(data.trains)[held]),
+        np.full(data.train.y.shape, np.nan),
+    )
     outputs[held] = scaled_outputs(job, job.members(selection), x)
     return selection._replace(out_of_fold=outputs, split=division.split)
 

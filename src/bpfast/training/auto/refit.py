@@ -73,7 +73,7 @@ def _enter(
 ) -> StartGroup:
     recipe, log, allowance = candidate.recipe, job.log, allowance * candidate.effort
     view = candidate.view
-    space = space.seen_by(view.served, view.encoding)
+    space, part = space.seen_by(view.served, view.encoding), part.thinned(view.affordable_rows)
     if recipe.method == Method.lm:  # on a long table, enough steps matter more than the last rows
         least, steps = (PRECISE_ROWS, 300) if candidate.effort > 1 else (LONG_ROWS, MIN_LM_STEPS)
         price = epoch_price(recipe, len(part.train), view.residuals) * (

@@ -45,7 +45,7 @@ def scaled_outputs(job: Job, members: Sequence[Member], x: Array) -> Array:
     committee = as_committee(members, x.shape[1], Encoding.identity(outputs))
     y, cost = np.empty((len(x), outputs)), sum(member.net.shape.weights for member in members)
     predictor = load_kernel().predictor(committee)
-    fill_rows(predictor, np.asarray(x, float), y, None, cost, job.options.local_jobs)
+    fill_rows(predictor, x, y, None, cost, job.options.local_jobs)
     return y
 
 

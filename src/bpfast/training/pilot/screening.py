@@ -37,9 +37,10 @@ def complete_rows(data: Dataset) -> Array:
 
 def without_input_codes(data: Dataset) -> Dataset:
     """A far value that recurs and looks like no code is a setting, such as -196 degrees."""
+    plain = data.x[:, : data.inputs.plain]
     codes = tuple(
         (column, value)
-        for (column, value), distance in isolated_values(data.x).items()
+        for (column, value), distance in isolated_values(plain).items()
         if looks_like_code(value)
         or value == 0
         or (distance > NO_READING and (data.x[:, column] == value).sum() < REPEATED)

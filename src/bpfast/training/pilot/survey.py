@@ -10,6 +10,7 @@ import numpy as np
 
 from bpfast.data.dataset import Dataset
 from bpfast.data.encoding import Encoding
+from bpfast.training.embedding import with_level_medians
 from bpfast.training.far_targets import far_from_model, without_targets
 from bpfast.training.options import TRANSFORM_OPTIONS, Options
 from bpfast.training.pilot.effort import PILOT_ROWS, pilot_effort
@@ -48,9 +49,22 @@ def survey(
     data: Dataset, options: Options, began: float, tolerance: Tolerance | None = None
 ) -> Survey:
     choosing = options.method == "auto" and not options.model
-    screening = options.screens
-    if not (choosing or screening):
+    if not (choosing or options.screens):
         return Survey(data)
+    if options.model or not data.inputs.embeddings:
+        return _survey(data, options, began, tolerance, choosing)
+    has_pilot = data.outputs.classes is None and len(data.outputs) <= MAX_PILOT_TARGETS
+    rough = with_level_medians(data) if has_pilot else data
+    found = _survey(rough, options, began, tolerance, choosing)
+    # The nets will see other columns than this pilot has.
+    restored = found.data.embedded(data.inputs.embeddings, data.level_places())
+    return found._replace(data=restored, pilot=None)
+
+
+def _survey(
+    data: Dataset, options: Options, began: float, tolerance: Tolerance | None, choosing: bool
+) -> Survey:
+    screening = options.screens
     data = without_input_codes(data) if screening else data
     if screening and options.model and data.outputs.classes is None:
         data = without_targets(data, far_from_model(options.model, data))

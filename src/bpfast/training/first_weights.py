@@ -14,7 +14,6 @@ from bpfast.utils.random import Purpose
 # Any other activation is given the first weights that suit tanh.
 RECTIFIERS = (Activation.relu,)
 GAINS = {Activation.logistic: 2}  # it is tanh, stretched to twice the width
-ROUNDING = 1e-12  # a scaled constant differs from zero by no more
 
 
 def first_weights(data: TrainingSet, shape: Shape, init: object, seed: int, starts: range) -> Array:
@@ -62,9 +61,7 @@ def _span_inputs(layer: Array, data: TrainingSet) -> None:
 def _settle_constants(shape: Shape, weights: Array, data: TrainingSet) -> None:
     """No gradient reaches the weights of a constant input, so random ones would stay in the
     model. A constant target is simply written into its bias."""
-    layers, links, x = shape.matrices(weights), shape.direct_links(weights), data.train.x
-    suspects = np.flatnonzero(abs(x[0]) < ROUNDING)
-    idle = suspects[abs(x[:, suspects]).max(axis=0) < ROUNDING]
+    layers, links, idle = shape.matrices(weights), shape.direct_links(weights), data.idle_features
     layers[0][..., idle] = links[..., idle[: links.shape[-1]]] = 0
     outputs = data.data.outputs
     for output in np.flatnonzero(outputs.constant[list(data.served)]):

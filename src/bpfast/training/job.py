@@ -70,23 +70,35 @@ class Job:
     def measure_losses(self) -> None:
         """Sets every start's loss from its weights, on all training rows and without noise."""
         # One pass costs less than sending the table to an executor.
+        sums, weights = np.zeros((2, len(self.log.losses)))
         with Scheduler(thread_count(self.options.local_jobs)) as local:
             for groups in self._untrained_waves():
                 local.run(groups)
                 for group in groups:
-                    self.log.set_losses(group.ids, group.records["kept_loss"])
+                    weight = group.trainer.problem.train.total_weight
+                    sums[group.ids] += weight * group.records["kept_loss"] if weight else 0
+                    weights[group.ids] += weight
+        ids = np.flatnonzero(weights)
+        self.log.set_losses(ids, sums[ids] / weights[ids])
 
     def _untrained_waves(self) -> Iterator[list[StartGroup]]:
-        wave = []
-        for entry, ids, weights in self.log.latest_weights():
-            train = self.data.seen_by(entry.encoding, entry.served).train
-            untrained = Recipe(entry.recipe.shape, Method.gd, 0, self.data.dtype)
-            # Laid out as for one start, so that the bits do not depend on the waves.
-            wave.append(StartGroup(Trainer(load_kernel(), untrained, train, None, 1), ids, weights))
-            if sum(group.state.vectors.nbytes for group in wave) > WAVE_BYTES / 2:
-                yield wave
+        views = dict.fromkeys(
+            (each.encoding, each.served) for each, *_ in self.log.latest_weights()
+        )
+        for view in views:
+            for part in self.data.seen_by(*view).parts():
                 wave = []
-        yield wave
+                for entry, ids, weights in self.log.latest_weights():
+                    if (entry.encoding, entry.served) != view:
+                        continue
+                    untrained = Recipe(entry.recipe.shape, Method.gd, 0, self.data.dtype)
+                    # Laid out as for one start, so that the bits do not depend on the waves.
+                    trainer = Trainer(load_kernel(), untrained, part, None, 1)
+                    wave.append(StartGroup(trainer, ids, weights))
+                    if sum(group.state.vectors.nbytes for group in wave) > WAVE_BYTES / 2:
+                        yield wave
+                        wave = []
+                yield wave
 
     def members(self, selection: Selection) -> list[Member]:
         """The committee's nets, with their shares."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -20,19 +21,22 @@ from bpfast.model.model import Model
 from bpfast.model.scaling import input_encoding, require_reachable, target_encoding
 from bpfast.training.embedding import learn_embeddings
 from bpfast.training.far_targets import far_from, without_targets
+from bpfast.training.lazy_rows import lazy_rows
 from bpfast.training.options import (
     TRANSFORM_OPTIONS,
     Options,
     kept_from_model,
     require_fit_for_classes,
 )
-from bpfast.utils.arrays import LONG_VALUES, Array, row_chunks
+from bpfast.utils.arrays import LONG_VALUES, Array, divide_up, row_chunks
 from bpfast.utils.checks import is_auto
 from bpfast.utils.errors import InputError, Message, Option
 
 MAX_ROW_WEIGHT = 1e15  # and its reciprocal: sums of squares then stay within float32
 MAX_SLOPE = 1e6  # scaled; a steeper one is at a singularity, which no net follows
 SLOPE_WEIGHT = 30  # slopes that fit well carry a net further beyond its rows than values do
+MAX_VIEW_CELLS = 2**20  # that are encoded ahead: a short table is soon needed whole anyway
+ROUNDING = 1e-12  # a scaled constant differs from zero by no more
 NEGLIGIBLE_WEIGHT = 1e-20  # beside the heaviest row; a fold of such rows would sum to zero
 
 
@@ -50,6 +54,7 @@ class TrainingSet:
     members: tuple[Member, ...] = ()  # of a model to go on from
     emphasis: Array | None = None  # a factor on each row's weight, in training alone
     crossed: Array | None = None  # for each row, the embedded columns as training sees them
+    is_view: bool = False  # of rows that are already encoded in another way
     _others: dict[Any, TrainingSet] = field(default_factory=dict)
 
     def fitted(self) -> Dataset:
@@ -67,10 +72,34 @@ class TrainingSet:
     def train(self) -> Rows:
         return self._encoded(self.data, self.trains)
 
+    def parts(self) -> Iterator[Rows]:
+        """The training rows, for one pass that does not hold a long view whole."""
+        rows = self.train
+        if not self._is_lazy(len(rows), rows.columns):
+            return iter([rows])
+        step = divide_up(MAX_VIEW_CELLS, rows.columns.width)
+        return (rows.take(slice(first, first + step)) for first in range(0, len(rows), step))
+
+    def _is_lazy(self, count: int, columns: ColumnOffsets) -> bool:
+        long = count * columns.width > MAX_VIEW_CELLS
+        return self.is_view and long and self.data.gradients is None
+
     @cached_property
     def validation(self) -> Rows | None:
         held = self.held
         return None if held is None else self._encoded(held, np.ones(len(held), bool))
+
+    @cached_property
+    def idle_features(self) -> Array:
+        """Those that are zero in every training row."""
+        idle = np.arange(len(self.encoding))
+        for chunk in row_chunks(len(self.data), len(idle)):
+            if not len(idle):
+                break
+            x = self.inputs_at(chunk)[self.trains[chunk]]
+            sizes = abs(Encoding(self.encoding.features[idle]).encode(x))
+            idle = idle[(sizes < ROUNDING).all(axis=0)]
+        return idle
 
     @cached_property
     def residuals(self) -> Residuals | None:
@@ -85,7 +114,7 @@ class TrainingSet:
         """The same rows, for nets with another encoding or other targets."""
         if (encoding, served) == (self.encoding, self.served):
             return self
-        other = replace(self, encoding=encoding, served=served)
+        other = replace(self, encoding=encoding, served=served, is_view=True)
         return self._others.setdefault((encoding, served), other)
 
     def forget_packed(self) -> None:
@@ -103,35 +132,53 @@ class TrainingSet:
         mean = np.average(np.nan_to_num(ours), weights=weights)
         return np.clip(np.nan_to_num(theirs) / mean, 1 / MAX_ROW_WEIGHT, MAX_ROW_WEIGHT)
 
-    @np.errstate(over="ignore")
     def _encoded(self, data: Dataset, chosen: Array) -> Rows:
         gaps = any(rows.outputs.gaps.any() for rows in (self.data, self.held or self.data))
-        served = list(self.served)
         uneven = gaps or self.data.sigma is not None
         by_cell = bool(uneven and data.outputs.classes is None and len(data.outputs) > 1)
-        columns = ColumnOffsets.of(len(self.encoding), len(served), by_cell)
+        columns = ColumnOffsets.of(len(self.encoding), len(self.served), by_cell)
         places = None if chosen.all() else np.flatnonzero(chosen)
-        precision = None if data.sigma is None else self._precision(data)[:, served]
-        rows = Rows.blank(int(chosen.sum()), columns, self.dtype)
-        for chunk in row_chunks(*rows.matrix.shape):
-            at = chunk if places is None else places[chunk]
-            y = self.target_encoding.encode(data.y[at])[:, served]
-            known = ~np.isnan(y) if by_cell else True
-            x = self.inputs_at(at) if data is self.data else data.x[at]
-            rows.x[chunk], rows.y[chunk] = self.encoding.encode(x), np.where(known, y, 0)
-            weights = data.weight[at, None] * known
-            if self.emphasis is not None and data is self.data:
-                weights = weights * self.emphasis[at, None]
-            rows.cell_weights[chunk] = weights if precision is None else weights * precision[at]
-            if not (finite := np.isfinite(rows.matrix[chunk])).all():
-                raise InputError(
-                    data.row(np.arange(len(data))[at][np.argmin(finite.all(axis=1))]),
-                    f" is too large for {self.dtype} under this ",
-                    Option("scale"),
-                    " and ",
-                    WEIGHTS,
-                )
+        precision = None if data.sigma is None else self._precision(data)[:, list(self.served)]
+
+        def encode(rows: Array | slice, with_inputs: bool = True) -> Array:
+            at = rows if places is None else places[rows]
+            return self._matrix(data, at, columns, precision, with_inputs)
+
+        if self._is_lazy(count := int(chosen.sum()), columns):
+            return lazy_rows(encode, count, columns, self.dtype)
+        rows = Rows(np.empty((count, columns.width), self.dtype), columns)
+        for chunk in row_chunks(count, columns.width):
+            rows.matrix[chunk] = encode(chunk)
         return rows if self.data.gradients is None else self._with_slopes(rows, data, chosen)
+
+    @np.errstate(over="ignore")
+    def _matrix(
+        self,
+        data: Dataset,
+        at: Array | slice,
+        columns: ColumnOffsets,
+        precision: Array | None,
+        with_inputs: bool,
+    ) -> Array:
+        y = self.target_encoding.encode(data.y[at])[:, list(self.served)]
+        rows, own = Rows.blank(len(y), columns, self.dtype), data is self.data
+        if with_inputs:
+            rows.x[:] = self.encoding.encode(self.inputs_at(at) if own else data.x[at])
+        known = ~np.isnan(y) if columns.weight_step else True
+        weights = data.weight[at, None] * known
+        if self.emphasis is not None and own:
+            weights = weights * self.emphasis[at, None]
+        rows.y[:] = np.where(known, y, 0)
+        rows.cell_weights[:] = weights if precision is None else weights * precision[at]
+        if not (finite := np.isfinite(rows.matrix)).all():
+            raise InputError(
+                data.row(np.arange(len(data))[at][np.argmin(finite.all(axis=1))]),
+                f" is too large for {self.dtype} under this ",
+                Option("scale"),
+                " and ",
+                WEIGHTS,
+            )
+        return rows.matrix
 
     def _with_slopes(self, rows: Rows, data: Dataset, chosen: Array) -> Rows:
         """Validation rows are judged by their values alone, as a user's new rows will be."""

@@ -5,12 +5,14 @@ The tables here are short, and the size from which a table counts as long is low
 
 import json
 import tracemalloc
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import bpfast
+from bpfast.training.lazy_rows import lazy_rows
 
 LEVELS, NOISE = 150, 0.1
 NAMES = np.array([f"part {k}" for k in range(LEVELS)], object)
@@ -66,7 +68,7 @@ def test_each_levels_effects_are_learnt_about_as_well_as_its_rows_allow(slopes):
     assert rms(model.predict(new) - truth) < 2 * least
 
 
-def test_levels_that_mean_nothing_do_not_flatter_the_validation_error():
+def test_a_rows_own_target_does_not_flatter_the_validation_error():
     """With three rows a level, effects from a row's own target would explain a third of it."""
     random = np.random.default_rng(0)
     X = pd.DataFrame({"part": np.arange(2700) % 900, "load": random.normal(size=2700)})
@@ -183,11 +185,13 @@ def test_a_long_float32_table_is_never_held_in_float64():
 
 
 def test_views_that_are_encoded_on_demand_give_the_same_fit(monkeypatch):
-    x = np.random.default_rng(0).uniform(-2, 2, (700, 2))
+    x = np.random.default_rng(0).uniform(-2, 2, (610, 2))
     y = np.floor(x) + 0.1 * np.random.default_rng(1).normal(size=x.shape)
     y[:300, 1] = np.nan
-    whole = bpfast.train_restarts(x, y, 30)
+    whole = bpfast.train_restarts(x, y, 20, epochs=8)
     monkeypatch.setattr("bpfast.training.training_set.MAX_VIEW_CELLS", 1000)
-    lazy = bpfast.train_restarts(x, y, 30)
+    monkeypatch.setattr("bpfast.training.training_set.lazy_rows", spy := Mock(wraps=lazy_rows))
+    lazy = bpfast.train_restarts(x, y, 20, epochs=8)
+    assert spy.call_count > 1
     np.testing.assert_array_equal(lazy.predict(x), whole.predict(x))
     np.testing.assert_allclose(lazy.losses, whole.losses)

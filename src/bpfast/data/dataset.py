@@ -303,7 +303,7 @@ def _require_same_rows(x: Array, y: Array, x_subject: Any, y_subject: Any) -> No
 
 def _row_weights(given: Any, rows: int) -> Array:
     if given is None:
-        return np.ones(rows)
+        return np.broadcast_to(1.0, rows)
     weights = as_numbers(given, WEIGHTS)
     if weights.shape not in ((rows,), (rows, 1)):
         raise InputError(WEIGHTS, f" has shape {weights.shape}, but X has {rows} rows")

@@ -24,6 +24,7 @@ from bpfast.model.layers import net_from_layers, scaled_member
 from bpfast.model.member import Member, as_committee, distinct_encodings, output_shares
 from bpfast.model.overflow import require_finite
 from bpfast.model.parameters import ParameterLayout
+from bpfast.model.parts import in_parts
 from bpfast.model.prediction import fill_rows
 from bpfast.utils.arrays import Array
 from bpfast.utils.checks import one_of, real_number, word_or_range
@@ -203,6 +204,7 @@ class Model:
         """The number of weights and biases in all nets together."""
         return sum(member.net.shape.weights for member in self.committee)
 
+    @in_parts
     def predict(self, X: Any, *, backend: str = "auto", n_jobs: int | None = None) -> Array:
         """Predict the targets in original units, or the likeliest class labels.
 
@@ -233,6 +235,7 @@ class Model:
             return self._shaped(self.in_original_units(mean), lone)
         return classes[self._shaped(mean, lone).argmax(axis=-1)]
 
+    @in_parts
     def predict_proba(self, X: Any, *, backend: str = "auto", n_jobs: int | None = None) -> Array:
         """Predict the probability of each class.
 
@@ -262,6 +265,7 @@ class Model:
         x, lone = self._rows(X)
         return self._shaped(self.transformed_mean(x, backend, n_jobs), lone)
 
+    @in_parts
     def predict_interval(
         self, X: Any, level: float = 0.9, kind: str = "observation"
     ) -> tuple[Array, Array]:
@@ -355,6 +359,7 @@ class Model:
         require_finite(dy_dx, "Jacobian", x, self.inputs)
         return dy_dx[0] if lone else dy_dx
 
+    @in_parts
     def spread(self, X: Any) -> Array:
         """Give the standard deviation of the members' predictions, which is zero for one net.
 
@@ -415,6 +420,7 @@ class Model:
         mask = (x < self.inputs.low) | (x > self.inputs.high)
         return mask[0] if lone else mask
 
+    @in_parts
     def novelty(self, X: Any) -> Array:
         """Tell how unlike the training rows each row is, in its values or in their combination.
 

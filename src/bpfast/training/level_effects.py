@@ -21,8 +21,8 @@ MAX_WIDTH = 32  # of an embedding
 class Levels(NamedTuple):
     """One category, in the rows that train."""
 
-    count: int
-    places: Array  # each row's level, or ``count`` if the row is not to be learnt from
+    size: int
+    places: Array  # each row's level, or ``size`` if the row is not to be learnt from
     folds: Array
 
     @classmethod
@@ -41,8 +41,8 @@ class Levels(NamedTuple):
 
     def sums(self, values: Array) -> Array:
         """``[fold, level]``."""
-        cells = self.folds * (self.count + 1) + self.places
-        return np.bincount(cells, values, FOLDS * (self.count + 1)).reshape(FOLDS, -1)[:, :-1]
+        cells = self.folds * (self.size + 1) + self.places
+        return np.bincount(cells, values, FOLDS * (self.size + 1)).reshape(FOLDS, -1)[:, :-1]
 
 
 class Effects(NamedTuple):
@@ -56,8 +56,8 @@ class Effects(NamedTuple):
     def of(cls, levels: Levels, terms: Array, residuals: Array, weights: Array) -> Effects:
         """``terms`` is ``[term, row]``, and orthonormal. Each level has its own coefficients, from
         a normal prior whose covariance is estimated from all levels."""
-        count, weights = len(terms), weights * (levels.places < levels.count)
-        grams = np.empty((FOLDS, levels.count, count, count))
+        count, weights = len(terms), weights * (levels.places < levels.size)
+        grams = np.empty((FOLDS, levels.size, count, count))
         for i, j in combinations_with_replacement(range(count), 2):
             grams[..., i, j] = grams[..., j, i] = levels.sums(weights * terms[i] * terms[j])
         moments = np.stack([levels.sums(weights * residuals * term) for term in terms], axis=-1)
@@ -87,11 +87,11 @@ def principal_effects(levels: Levels, effects: list[Effects]) -> tuple[Array, Ar
     """The components of the effects on all targets that are more than chance, and at least one.
     They come as ``[level, component]``, and as ``[row, component]`` without each row's own fold."""
     whole = np.hstack([each.whole for each in effects])
-    rows = np.bincount(levels.places, minlength=levels.count + 1)[:-1]
+    rows = np.bincount(levels.places, minlength=levels.size + 1)[:-1]
     shares = rows / max(rows.sum(), 1)
     _, sizes, axes = np.linalg.svd(whole * np.sqrt(shares)[:, None], full_matrices=False)
     # Among many terms, the largest chance variance grows as in Marchenko and Pastur's law.
-    chance = CHANCE * (1 + np.sqrt(whole.shape[1] / levels.count)) ** 2
+    chance = CHANCE * (1 + np.sqrt(whole.shape[1] / levels.size)) ** 2
     least = chance * np.count_nonzero(rows) / max(rows.sum(), 1) + NEGLIGIBLE
     axes = axes[: np.clip(np.sum(sizes**2 > least), 1, MAX_WIDTH)].T
     crossed = np.concatenate([each.crossed for each in effects], axis=-1) @ axes

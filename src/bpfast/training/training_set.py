@@ -37,6 +37,7 @@ MAX_SLOPE = 1e6  # scaled; a steeper one is at a singularity, which no net follo
 SLOPE_WEIGHT = 30  # slopes that fit well carry a net further beyond its rows than values do
 MAX_VIEW_CELLS = 2**20  # that are encoded ahead: a short table is soon needed whole anyway
 ROUNDING = 1e-12  # a scaled constant differs from zero by no more
+SPARE_CELLS = 6_000_000  # 24 MB of float32, which nets and linear models each pack
 NEGLIGIBLE_WEIGHT = 1e-20  # beside the heaviest row; a fold of such rows would sum to zero
 
 
@@ -71,6 +72,11 @@ class TrainingSet:
     @cached_property
     def train(self) -> Rows:
         return self._encoded(self.data, self.trains)
+
+    @property
+    def affordable_rows(self) -> int:
+        """How many a net may train on, if its features far outnumber the table's columns."""
+        return (SPARE_CELLS + 2 * self.data.x.size) // len(self.encoding)
 
     def parts(self) -> Iterator[Rows]:
         """The training rows, for one pass that does not hold a long view whole."""

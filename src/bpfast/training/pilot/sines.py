@@ -112,6 +112,8 @@ def _waves(frequencies: Array, rows: Sample) -> tuple[Array, Array]:
     """What a sine and a cosine of each frequency are for each observation."""
     angles, (columns, at) = rows.x @ frequencies.T, rows.slope_cells
     sine, cosine, along = np.sin(angles), np.cos(angles), frequencies.T[columns]
+    if not len(at):
+        return sine, cosine
     return np.vstack([sine, cosine[at] * along]), np.vstack([cosine, -sine[at] * along])
 
 

@@ -25,6 +25,9 @@ from bpfast.training.pilot.effort import Effort
 from bpfast.training.starts import StartGroup, Trainer
 from bpfast.utils.arrays import Array, divide_up
 
+# Exact slopes pin a net down so well that its error still falls with every step, and steps are dear.
+SLOPED_EFFORT = 2.2
+
 
 def refit(job: Job, space: SearchSpace, choices: list[Choice], final: Fold, budget: float) -> None:
     if job.scheduler.out_of_time:
@@ -74,6 +77,7 @@ def _enter(
     recipe, log, allowance = candidate.recipe, job.log, allowance * candidate.effort
     view = candidate.view
     space, part = space.seen_by(view.served, view.encoding), part.thinned(view.affordable_rows)
+    allowance *= SLOPED_EFFORT if view.residuals and candidate.effort > 1 else 1
     if recipe.method == Method.lm:  # on a long table, enough steps matter more than the last rows
         least, steps = (PRECISE_ROWS, 300) if candidate.effort > 1 else (LONG_ROWS, MIN_LM_STEPS)
         price = epoch_price(recipe, len(part.train), view.residuals) * (

@@ -72,6 +72,49 @@ def test_wrong_gradients_are_named_and_do_no_harm(slip):
     assert f"gradients by {names} do not agree" in str(fit).replace("'", "")
 
 
+def test_wrong_gradients_that_spoil_a_named_method_are_suspected():
+    x = design(25, 3)
+    fit = bpfast.train_restarts(x, waves(x), 2, method="lm", gradients=-exact_slopes(waves, x))
+    assert "check the sign, units and order of gradients" in str(fit)
+
+
+def test_a_gap_in_one_input_does_not_hide_what_gradients_gain():
+    x = np.column_stack([design(50, 3), np.ones(50)])
+    y, gradients = waves(x), exact_slopes(lambda x: waves(x) + x[:, 3], x)
+    x[3, 0] = np.nan
+    fit = bpfast.train_restarts(x, y, 30, gradients=gradients)
+    new = np.column_stack([design(500, 3, 9), np.ones(500)])
+    assert np.std(fit.predict(new) - waves(new)) < 2e-4
+    assert not fit.cautions()  # the values cannot contradict a gradient by a constant
+
+
+@pytest.mark.parametrize("noise", [0, 0.02])
+def test_a_bayesian_net_counts_the_gradients_in_its_intervals(noise):
+    x, new, random = design(25, 3), design(2000, 3, 9), np.random.default_rng(0)
+    y, truth = (waves(rows) + random.normal(0, noise, len(rows)) for rows in (x, new))
+    gradients = exact_slopes(waves, x) + random.normal(0, 5 * noise, x.shape)
+    fit = bpfast.train_restarts(x, y, 3, method="lm", hidden=12, gradients=gradients)
+    low, high = fit.predict_interval(new)
+    assert np.mean((low <= truth) & (truth <= high)) > 0.7
+    assert np.median(high - low) / 2 < 2.5 * np.quantile(abs(fit.predict(new) - truth), 0.9)
+
+
+def test_gradients_by_one_input_follow_the_names_of_the_targets():
+    y = pd.DataFrame({"p": [0, 2.0], "q": [0, -3.0]})
+    gradients = pd.DataFrame({"q": [-3, -3], "p": [2, 2]})
+    fit = bpfast.train_restarts([0, 1], y, 1, method="lm", hidden=(), gradients=gradients)
+    np.testing.assert_allclose(fit.predict([2.0]), [[4, -6]], atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("names", "cause"), [("bA", "column 'A', but no input"), ("aa", "more than one column 'a'")]
+)
+def test_a_slip_in_the_names_of_gradients_is_refused(names, cause):
+    x = pd.DataFrame(design(12, 2), columns=["a", "b"])
+    with pytest.raises(bpfast.InputError, match=cause):
+        bpfast.train_restarts(x, x.a, gradients=x.set_axis([*names], axis=1))
+
+
 @pytest.mark.parametrize("backend", ["cpp", "numba", "numpy"])
 def test_gradients_pass_through_transforms(backend):
     """One row and its slopes settle a power law, and the other row only gives the scaling."""
@@ -92,7 +135,12 @@ def test_gradients_follow_the_columns_of_a_frame_with_text():
     x = pd.DataFrame({"kind": ["p", "q"] * 3, "a": [0, 0, 1, 1, 2, 2.0], "b": [0, 0, 1, 1, 2, 2.0]})
     y = 2 * x.a - 5 * x.b + (x.kind == "q")  # the values cannot tell a from b
     whole = np.tile([np.nan, 2, -5], (6, 1))
-    for given in (whole, whole[:, 1:], pd.DataFrame({"b": whole[:, 2]})):
+    for given in (
+        whole,
+        whole[:, 1:],
+        pd.DataFrame({"b": whole[:, 2]}),
+        pd.Series([-5] * 6, name="b"),
+    ):
         fit = bpfast.train_restarts(x, y, 1, method="lm", hidden=(), gradients=given)
         assert fit.predict(x.assign(a=1.0, b=0.0))[0] == pytest.approx(2, abs=1e-4)
 
@@ -223,6 +271,16 @@ def test_fractions_may_be_zero(method):
     predicted = fit.predict(np.linspace(-3, 3, 200))
     assert predicted.min() > 0 and abs(predicted.sum(axis=1) - 1).max() < 1e-15
     assert abs(fit.predict(x)[:, 0] - first).max() < 0.05
+
+
+def test_a_fraction_that_rests_on_zero_may_be_monotone():
+    x = design(40, 2)
+    y = np.column_stack([np.clip(x[:, 0] - 0.5, 0, 1), x[:, 1] / 2])
+    y = np.column_stack([y, 1 - y.sum(axis=1)])
+    fit = bpfast.train_restarts(x, y, 20, monotone={(0, 0): 1}, sum_to_one=[0, 1, 2])
+    assert abs(fit.predict(x) - y).max() < 0.03
+    inside = np.random.default_rng(0).uniform(x.min(axis=0), x.max(axis=0), (20_000, 2))
+    assert fit.model.jacobian(inside)[:, 0, 0].min() > -1e-30
 
 
 def test_a_logged_target_is_followed_below_its_smallest_value():

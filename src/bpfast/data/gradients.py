@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bpfast.data.arrays import Names, as_numbers, column_names
+from bpfast.data.arrays import Names, as_numbers, column_names, is_pandas
 from bpfast.data.columns import Columns
 from bpfast.utils.arrays import Array
 from bpfast.utils.errors import InputError, Option
@@ -23,9 +23,14 @@ def read_gradients(
     if outputs.classes is not None:
         raise InputError(GRADIENTS, " has no effect on class labels")
     numeric = {v.name: v.columns[0] for v in inputs.variables if not v.levels}
-    own, shape, count = column_names(given), apparent_shape(given), len(outputs)
+    if is_pandas(given) and given.ndim == 1:
+        given = given.to_frame()
+    own, shape, count = column_names(given) or (), apparent_shape(given), len(outputs)
     width = shape[-1] if len(shape) > 1 else 1
-    if own and x_names and set(own) <= set(x_names):
+    if count > 1 and _are_named(own, outputs.names, "target") and len(own) == count:
+        given = as_numbers(given, GRADIENTS, LARGEST_TRAINED, gaps=True)
+        given, places = given[:, [*map(own.index, outputs.names or ())]], [*numeric.values()]
+    elif _are_named(own, x_names, "input"):
         places = [numeric.get(name) for name in own]
     elif x_names and width == len(x_names):
         places = [numeric.get(name) for name in x_names]
@@ -48,3 +53,15 @@ def read_gradients(
         if place is not None:
             gradients[:, :, place] = values[:, :, column]
     return None if np.isnan(gradients).all() else gradients
+
+
+def _are_named(own: tuple[str, ...], names: Names, role: str) -> bool:
+    """Other names, such as dy/dx, go by their order. A mixture is likelier to be a slip."""
+    if set(own).isdisjoint(names or ()):
+        return False
+    for name in own:
+        if name not in (names or ()):
+            raise InputError(GRADIENTS, f" has a column {name!r}, but no {role} has that name")
+        if own.count(name) > 1:
+            raise InputError(GRADIENTS, f" has more than one column {name!r}")
+    return True

@@ -10,13 +10,20 @@ import numpy as np
 
 from bpfast.data.columns import Columns
 from bpfast.data.dataset import Dataset
+from bpfast.kernels.contract import Source
 from bpfast.kernels.rows import Rows
 from bpfast.model.bands import Bands
 from bpfast.model.domain import Domain
 from bpfast.model.error_profile import FOLDS, ErrorProfile
 from bpfast.model.model import Model
 from bpfast.model.predictions import Predictions
-from bpfast.model.uncertainty import Posterior, Residuals, normal_half_width
+from bpfast.model.uncertainty import (
+    Posterior,
+    Residuals,
+    fitted_targets,
+    normal_half_width,
+    weighted_sums,
+)
 from bpfast.utils.arrays import Array, divide_up, row_chunks
 from bpfast.utils.limits import LARGEST_TRAINED
 from bpfast.utils.random import Purpose, generator
@@ -125,10 +132,14 @@ def posterior_of(
     model: Model, decay: float, rows: Rows, errors: Array, sample: Dataset
 ) -> Posterior:
     """Of a model of one net, from its ``errors`` on all its ``rows``, and a ``sample`` of them."""
-    posterior = Posterior.of(model.committee[0], decay, rows, errors)
-    cells = np.broadcast_to(rows.cell_weights, errors.shape)
-    weighted = (cells * errors**2).sum(axis=0) / cells.sum(axis=0, dtype=float)
+    member, cells = model.committee[0], np.broadcast_to(rows.cell_weights, errors.shape)
     uneven = cells.max(axis=0) > cells.min(axis=0, where=cells > 0, initial=np.inf)
+    if rows.columns.source == Source.slopes:  # they pin the weights down too
+        slopes = fitted_targets(member.net, rows)[0][0, errors.shape[1] :].T
+        errors = np.hstack([errors, slopes - rows.slopes.reshape(slopes.shape)])
+        uneven[:] = True
+    posterior = Posterior.of(member, decay, rows, errors)
+    weighted = weighted_sums(rows, errors**2) / weighted_sums(rows, np.ones(errors.shape))
     noise, relative, profiles = posterior.noise.copy(), np.ones(len(weighted)), []
     for output, own in enumerate(_errors_of(model, Predictions.of(model, sample), True)):
         profiles.append(own.profile)

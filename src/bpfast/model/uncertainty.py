@@ -15,6 +15,7 @@ import numpy as np
 
 from bpfast.kernels.contract import Net
 from bpfast.kernels.numpy_kernel.network import weight_jacobian
+from bpfast.kernels.numpy_kernel.residuals import SOURCES
 from bpfast.kernels.rows import Rows
 from bpfast.model.domain import Domain
 from bpfast.model.error_profile import ErrorProfile, factors
@@ -102,15 +103,14 @@ class Posterior:
     @classmethod
     @np.errstate(all="ignore")
     def of(cls, member: Member, decay: float, rows: Rows, errors: Array) -> Posterior:
-        """With the same noise everywhere."""
-        net, cells = member.net, np.broadcast_to(rows.cell_weights, errors.shape)
-        weights, outputs = net.shape.weights, errors.shape[1]
+        """With the same noise everywhere. ``errors`` are of the values, and then of any slopes."""
+        net, weights, outputs = member.net, member.net.shape.weights, rows.columns.outputs
         advice = Message("train with ", Option("validation", 0.2), ", whose errors give intervals")
-        size = cls.size_for(member, errors)
+        size = cls.size_for(member, rows)
         require_at_most("this model's posterior has", size, MAX_VALUES, "values", advice)
         parts = (
-            (_jacobian(net, rows.x[c]) * np.sqrt(cells[c].T)).reshape(weights, -1)
-            for c in row_chunks(len(rows), weights * outputs // 16)
+            _weighted_jacobian(net, rows.take(c))
+            for c in row_chunks(len(rows), weights * errors.shape[1] // 16)
         )
         if errors.size < weights:
             axes, singular, _ = np.linalg.svd(_finite(np.hstack(list(parts))), full_matrices=False)
@@ -119,15 +119,16 @@ class Posterior:
             curvatures, axes = np.linalg.eigh(_finite(sum(part @ part.T for part in parts)))
             curvatures = np.maximum(curvatures, 0)
         # With the penalty counted in, the estimate holds even where the net fits every row.
-        squares = (cells * errors**2).sum(axis=0) + decay * (net.weights @ net.weights) / outputs
+        squares = weighted_sums(rows, errors**2) + decay * (net.weights @ net.weights) / outputs
         axes = np.ascontiguousarray(axes)  # as a loaded file has them, so that sums match
-        noise = squares / cells.sum(axis=0, dtype=float)
+        noise = squares / weighted_sums(rows, np.ones(errors.shape))
         even = np.ones(outputs), (ErrorProfile.flat(),) * outputs
         return cls(member, decay, axes, _finite(curvatures), _finite(noise), *even)
 
     @staticmethod
-    def size_for(member: Member, errors: Array) -> int:
-        return member.net.shape.weights * min(member.net.shape.weights, errors.size)
+    def size_for(member: Member, rows: Rows) -> int:
+        weights = member.net.shape.weights
+        return weights * min(weights, len(rows) * rows.columns.target_count)
 
     @property
     def size(self) -> int:
@@ -147,6 +148,25 @@ class Posterior:
 
     def widened(self, by: Array) -> Posterior:
         return replace(self, noise=self.noise * by**2)
+
+
+def weighted_sums(rows: Rows, cells: Array) -> Array:
+    """For each output, over its values and any slopes of it. ``cells`` is ``[row, target]``."""
+    sums = (rows.matrix[:, rows.columns.weights :] * cells).sum(axis=0)
+    values, slopes = np.split(sums, [rows.columns.outputs])
+    return values + slopes.reshape(len(values), -1).sum(axis=1)
+
+
+def fitted_targets(net: Net, rows: Rows, differentiating: bool = False) -> tuple[Array, Any]:
+    """As a kernel's source of residuals gives them: the values, and then any slopes."""
+    table = rows.packed(1, float)
+    source = SOURCES[rows.columns.source](net.shape, net.weights[None], table)
+    return source(table.data[:, :, 0].T, differentiating)
+
+
+def _weighted_jacobian(net: Net, rows: Rows) -> Array:
+    roots = np.sqrt(rows.matrix[:, rows.columns.weights :].T)
+    return (fitted_targets(net, rows, True)[1][0] * roots).reshape(len(net.weights), -1)
 
 
 def _finite(values: Any) -> Array:

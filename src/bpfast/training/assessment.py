@@ -113,5 +113,5 @@ def _posterior(
     decay = float(job.log.records["decay"][best])
     return Deferred(
         partial(posterior_of, model, decay, unpacked, errors, sample.data),
-        Posterior.size_for(member, errors),
+        Posterior.size_for(member, rows),
     )

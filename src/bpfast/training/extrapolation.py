@@ -50,13 +50,10 @@ class _Track:
         records, now = group.records, group.state.vectors[:, WEIGHTS]
         failed = self._leapt & ~(records["misfit"] <= self._misfits)
         if trainer.validation is None:  # else its best weights are kept already
-            undone = failed & (records["status"] != Status.running)
-            group.kept[undone], records["misfit"][undone] = (
-                self._weights[undone],
-                self._misfits[undone],
-            )
+            group.kept[failed] = self._weights[failed]
+            records["misfit"][failed] = self._misfits[failed]
             scale = trainer.problem.loss_scale(trainer.problem.train)
-            records["kept_loss"][undone] = self._misfits[undone] * scale
+            records["kept_loss"][failed] = self._misfits[failed] * scale
         records["status"][failed & (records["status"] == Status.diverged)] = Status.converged
         has_time = epoch + STRETCH <= trainer.recipe.epochs
         self._leapt = ~failed & np.isfinite(self._misfits) & has_time

@@ -25,7 +25,7 @@ from bpfast.training.pilot.effort import Effort
 from bpfast.training.starts import StartGroup, Trainer
 from bpfast.utils.arrays import Array, divide_up
 
-# Exact slopes pin a net down so well that its error still falls with every step, and steps are dear.
+# Exact slopes make each step dear, and pin a net down so well that every step lowers its error.
 SLOPED_EFFORT = 2.2
 
 

@@ -113,6 +113,9 @@ def _emphasis(data: Dataset, found: list[Residuals | None], complete: Array) -> 
         usual = np.mean(residuals.values[known & complete] ** 2)
         for column in np.flatnonzero(data.inputs.gaps):
             rows = np.isnan(data.x[:, column]) & known
-            if rows.sum() > 1 and (variance := np.var(residuals.values[rows])) > NOISIER * usual:
+            misses = residuals.values[rows]
+            # The gap's flag takes up their mean, but not for a lone row while that is held out.
+            variance = np.var(misses) if len(misses) > 1 else misses @ misses
+            if variance > NOISIER * usual:
                 emphasis[rows] = np.minimum(emphasis[rows], max(usual / variance, 1e-6))
     return emphasis / emphasis.mean() if emphasis.min() < 1 else None

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bpfast.data.columns import MIN_FRACTION
 from bpfast.data.dataset import Dataset
 from bpfast.data.encoding import Encoding
 from bpfast.kernels.contract import Net
@@ -22,6 +23,7 @@ CHECKED_POINTS = 200_000  # before a model is returned
 SEARCH_POINTS = 4000  # while it trains
 LEADERS, RADII = 200, np.geomspace(0.2, 0.002, 24)  # of the local search from the worst of them
 MAX_LIFTS = 8  # one is enough, unless fractions pull against each other
+ABSENT = 10 * MIN_FRACTION  # a fraction on its floor is zero, whatever the sum does to it
 SAFETY = 1.1, 1e-9  # a lift's factor and addend, for a slightly worse slope that was not found
 
 
@@ -83,6 +85,7 @@ class Monotone:
             )
             along = self.points.scales.stretch(x[rows]) * self.encoding.scale[: x.shape[1]]
             dy_dx = model.jacobian(x[rows], n_jobs=self.threads)[:, outputs, inputs]
+            dy_dx[np.isin(outputs, model.outputs.fractions) & (y[:, outputs] < ABSENT)] = 0
             values[rows] = np.nan_to_num(dy_dx / across[:, outputs] * along[:, inputs])
         return Slopes(x, values * self.signs[outputs, inputs])
 

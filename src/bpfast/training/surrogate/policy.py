@@ -24,10 +24,8 @@ Search = Callable[[Options, float], AbstractContextManager[tuple[Job, Selection]
 
 MAX_DISTILLED_CAP = 10_000  # more weights than this hold a good committee of their own
 MIN_TEACHER_STARTS = 20  # fewer give no committee worth following
-MAX_SEARCHES, MORE_STARTS = (
-    3,
-    3,
-)  # towards a tolerance; each has so many times the last one's starts
+MAX_SEARCHES = 3  # towards a tolerance
+MORE_STARTS = 3  # times as many in each of them as in the last
 GAIN = 0.75  # another search follows only if the last one cut the worst error to this share
 EXACT = 0.01  # a scaled RMSE under which training, rather than noise, may be the limit
 

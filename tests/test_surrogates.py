@@ -12,6 +12,7 @@ from bpfast.cli.main import main
 from bpfast.kernels.activations import Activation
 from bpfast.kernels.contract import Shape
 from bpfast.training.pilot.process import Process, Sample
+from bpfast.training.pilot.sines import SineLayer
 from bpfast.training.surrogate.signed import reflected, weight_bounds
 
 
@@ -173,6 +174,15 @@ def test_the_evidence_with_slopes_has_the_right_gradient():
         for unit in np.eye(len(place))
     ]
     np.testing.assert_allclose(process._evidence(rows)[1], np.diff(ends)[:, 0] / 2e-6, atol=1e-5)
+
+
+def test_a_layer_of_sines_does_not_swing_between_the_rows_of_a_kink():
+    random = np.random.default_rng(0)
+    x, new = np.log(design(40, 1)), np.linspace(-3.5, -0.05, 500)[:, None]
+    y, truth = (6 * np.maximum(np.exp(each[:, 0]) - 0.5, 0) for each in (x, new))
+    rows = Sample(x, y, np.ones(40))
+    layer = SineLayer.of(Process(np.array([1.7]), noise=1e-14), rows, 112, random)
+    assert abs(layer.outputs(layer.solve(iter([rows]), bool), new) - truth).max() < 0.5
 
 
 def test_a_looser_tolerance_gives_a_smaller_model():

@@ -79,8 +79,10 @@ class SineLayer:
             spectrum, axes = spectrum[used], axes[:, used]
             along = axes.T @ pull / np.sqrt(spectrum)
             rest = max(total - along @ along, 1e-14 * total)
-        # The process saw fewer rows, or a kernel that is a little different.
-        decays = np.maximum(self.noise * np.geomspace(1e-8, 1e3, 45), floor * spectrum.max())
+        # The process saw fewer rows, or a kernel that is a little different. A kink that it follows
+        # exactly is noise to a few sines, which would swing wildly if they had to pass through it.
+        decades = np.arange(-8, max(3, -np.log10(self.noise)) + 0.1, 0.25)
+        decays = np.maximum(self.noise * 10**decades, floor * spectrum.max())
         variances = spectrum + decays[:, None]
         misfit = (along**2 / variances).sum(axis=1) + rest / decays
         volume = np.log(variances).sum(axis=1) + (count - len(spectrum)) * np.log(decays)

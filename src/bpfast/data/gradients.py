@@ -27,15 +27,14 @@ def read_gradients(
         given = given.to_frame()
     own, shape, count = column_names(given) or (), apparent_shape(given), len(outputs)
     width = shape[-1] if len(shape) > 1 else 1
+    places: list[int | None] = [*numeric.values()]
     if count > 1 and _are_named(own, outputs.names, "target") and len(own) == count:
         given = as_numbers(given, GRADIENTS, LARGEST_TRAINED, gaps=True)
-        given, places = given[:, [*map(own.index, outputs.names or ())]], [*numeric.values()]
+        given = given[:, [*map(own.index, outputs.names or ())]]
     elif _are_named(own, x_names, "input"):
         places = [numeric.get(name) for name in own]
     elif x_names and width == len(x_names):
         places = [numeric.get(name) for name in x_names]
-    else:
-        places = [*numeric.values()]
     shapes: list[tuple[int, ...]] = [(rows, count, len(places))]
     shapes += [(rows, len(places))] * (count == 1) + [(rows, count)] * (len(places) == 1)
     if shape not in shapes + [(rows,)] * (count == len(places) == 1):

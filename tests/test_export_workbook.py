@@ -62,6 +62,13 @@ def trained(classify):
     return model, X[:15].assign(heat=heat[:15] * 1.4)
 
 
+def embedded():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("bpfast.data.categories.MAX_PLAIN_LEVELS", 0)
+        patch.setattr("bpfast.data.categories.LONG_VALUES", 0)
+        return trained(False)
+
+
 def from_zoo(model, x):
     return model, pd.DataFrame(x[::3], columns=model.inputs.labels("x"))
 
@@ -74,6 +81,7 @@ def awkward():
 CASES = {
     "default": lambda: trained(False),
     "classifier": lambda: trained(True),
+    "embedded": embedded,
     "names": awkward,
     **{
         name: lambda n=name: from_zoo(*uncertain(n))

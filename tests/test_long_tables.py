@@ -12,7 +12,9 @@ import pandas as pd
 import pytest
 
 import bpfast
+from bpfast.cli.main import main
 from bpfast.training.lazy_rows import lazy_rows
+from bpfast.training.pilot import survey
 
 LEVELS, NOISE = 150, 0.1
 NAMES = np.array([f"part {k}" for k in range(LEVELS)], object)
@@ -195,3 +197,16 @@ def test_views_that_are_encoded_on_demand_give_the_same_fit(monkeypatch):
     assert spy.call_count > 1
     np.testing.assert_array_equal(lazy.predict(x), whole.predict(x))
     np.testing.assert_allclose(lazy.losses, whole.losses)
+
+
+def test_the_command_surveys_the_whole_table_once(tmp_path, monkeypatch, capsys):
+    X, y, _ = parts(1500)
+    X.loc[5, "load"] = y[9] = -9999
+    X.assign(wear=y).to_csv(path := tmp_path / "parts.csv", index=False)
+    monkeypatch.setattr(survey, "_survey", spy := Mock(wraps=survey._survey))
+    main(["fit", str(path), "--target", "wear", "--n-starts", "5", "--folds", "2", "--json"])
+    assert [len(call.args[0]) for call in spy.call_args_list] == [1500, 750, 750]
+    printed = json.loads(capsys.readouterr().out)["held_out"]["network"]
+    folded = bpfast.cross_validate(pd.read_csv(path).drop(columns="wear"), y, 2, n_starts=5)
+    assert printed["rows"] == folded.scores.rows == 1499
+    assert printed["rmse"][0] == pytest.approx(folded.rmse, rel=0.02)

@@ -97,6 +97,20 @@ def test_a_slider_gives_pythons_prediction_and_no_request_leaves(browser, plant)
         check_against_python(tab, model)
 
 
+def test_the_menu_of_an_embedded_category(browser, tmp_path, monkeypatch):
+    monkeypatch.setattr("bpfast.data.categories.LONG_VALUES", 0)
+    level, heat = np.arange(400) % 40, np.random.default_rng(0).uniform(1, 2, 400)
+    X = pd.DataFrame({"heat": heat, "part": [f"part {k}" for k in level]})
+    X.loc[:1, "part"] = ["rare", "rarer"]  # they share the average's row
+    fit = bpfast.train_restarts(X, np.sin(level) * heat + np.cos(level), **QUICK)
+    fit.report(path := tmp_path / "report.html")
+    with opened(browser, path) as tab:
+        for name in ("part 7", "rarer", "part 31"):
+            control(tab, "part", "combobox").select_option(label=name)
+            assert settings(tab)["part"][0] == name
+            assert readings(tab) == pytest.approx(fit.predict(settings(tab)))
+
+
 def test_menus_gaps_and_remembered_settings(browser, plant):
     model, path = plant
     with opened(browser, path) as tab:

@@ -42,7 +42,7 @@ def run(arguments: Namespace) -> None:
     origin = study.chosen.origin(study.table)
     # Kept now, so that Ctrl-C during the folds loses nothing.
     _keep(fit, {"table": origin, "held_out": None}, out, arguments.force)
-    folded, untested = _cross_validate(study, arguments)
+    folded, untested = _cross_validate(study, fit, arguments)
     findings = (
         _conclusions(study, folded) if folded else [f"Training error is not accuracy. {untested}"]
     )
@@ -82,15 +82,18 @@ def _keep(fit: Fit, record: dict[str, Any], out: Path | None, force: bool) -> No
         fit.save(out)
 
 
-def _cross_validate(study: Study, arguments: Namespace) -> tuple[CrossValidation | None, str]:
+def _cross_validate(
+    study: Study, fit: Fit, arguments: Namespace
+) -> tuple[CrossValidation | None, str]:
     """Or else a sentence on why there is none. A fold that fails must not cost the model."""
     cause = "--folds is 0"
     if isinstance(study.options.get("init"), Model):
         cause = "the model in --init may have seen these rows"
     elif study.folds:
         stage(arguments, "Measuring the held-out error")
+        data = fit.screening.applied_to(study.data) if fit.screening else study.data
         try:
-            return cross_validate(study.data, None, study.fold_count, **study.options), ""
+            return cross_validate(data, None, study.fold_count, **study.options), ""
         except ValueError as error:
             cause = f"a fold failed: {worded(error)}"
     return None, f"There is no held-out error, since {cause}."

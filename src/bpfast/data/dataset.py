@@ -53,6 +53,7 @@ class Dataset:
     sigma: Array | None = None  # the known standard error of each cell of y
     gradients: Array | None = None  # [row, output, input], with NaN where unknown
     ids: tuple[str, ...] = ()  # columns that were left out as such
+    screened: bool = False  # a survey has already turned its wild cells into gaps
     grouped_by: str | None = None  # the id that ``group`` comes from, unless the user gave it
 
     def __len__(self) -> int:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from typing import NamedTuple
+
 import numpy as np
 
 from bpfast.data.arrays import X_TABLE, Y_TABLE, column_at
 from bpfast.data.columns import Columns
 from bpfast.data.dataset import Dataset
-from bpfast.data.missing import isolated_values, looks_like_code
+from bpfast.data.missing import Codes, isolated_values, looks_like_code
 from bpfast.utils.arrays import Array, divide_up
 from bpfast.utils.errors import Argument, Message, Option, joined
 from bpfast.utils.text import list_names
@@ -19,6 +22,25 @@ LEFT_OUT = Message("taken for a gap, unless ", Option("loss", "squared"))
 USED = Message(
     "that harms the fit, unless ", Option("missing"), " names it or ", Option("loss", "robust")
 )
+
+
+class Screening(NamedTuple):
+    """What a survey took for gaps. It is small, so a fit can keep it."""
+
+    codes: Codes  # of the inputs
+    target_gaps: tuple[Array, ...]  # their rows and columns
+    notes: tuple[Message, ...]
+
+    @classmethod
+    def of(cls, screened: Dataset) -> Screening:
+        return cls(screened.inputs.codes, np.isnan(screened.y).nonzero(), screened.wild)
+
+    def applied_to(self, data: Dataset) -> Dataset:
+        """The table that was surveyed."""
+        cells = np.zeros(data.y.shape, bool)
+        cells[self.target_gaps] = True
+        data = data.with_codes(self.codes, ()).with_target_gaps(cells)
+        return replace(data, wild=self.notes, screened=True)
 
 
 def named_cells(

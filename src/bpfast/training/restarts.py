@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bpfast.data.dataset import Dataset
+from bpfast.data.outliers import Screening
 from bpfast.data.splits import Split
 from bpfast.kernels import load_kernel
 from bpfast.training.auto.policy import train_auto
@@ -110,6 +111,7 @@ def train(data: Dataset, options: Options, began: float | None = None) -> Fit:
     found = survey(data, options, began, wanted.tolerance)
     rows = replace(training_set(found.data, options, found.transforms), emphasis=found.emphasis)
     fit = fit_to_requirements(partial(_searched, rows, found.pilot), options, wanted, began)
+    fit.screening = Screening.of(found.data) if options.screens else None
     fit.seconds = time.monotonic() - began
     return fit
 

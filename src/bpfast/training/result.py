@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from bpfast.data.dataset import Dataset
-from bpfast.data.outliers import isolated_cells
+from bpfast.data.outliers import Screening, isolated_cells
 from bpfast.kernels.contract import Status
 from bpfast.model.member import output_shares
 from bpfast.model.model import Model
@@ -84,6 +84,7 @@ class Fit:
         self.backend, self.seconds = job.kernel.name, 0.0
         self.split = selection.split or data.split
         self.other_scores: AnyScores | None = None
+        self.screening: Screening | None = None  # spares a study of the same table its own survey
 
         data.forget_packed()  # to make room for the rows below
         fitted, model = data.fitted(), model or model_of(job, selection)

@@ -39,7 +39,7 @@ class Survey(NamedTuple):
 @np.errstate(all="ignore")
 def screened(data: Dataset, options: Options) -> Dataset:
     """For a study, whose held-out rows must not be scored against wild values either."""
-    if not options.screens:
+    if data.screened or not options.screens:
         return data
     found = survey(data, options, time.monotonic()).data
     return replace(found, outputs=replace(found.outputs, floor=data.outputs.floor))

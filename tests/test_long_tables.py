@@ -204,7 +204,23 @@ def test_the_command_surveys_the_whole_table_once(tmp_path, monkeypatch, capsys)
     X.loc[5, "load"] = y[9] = -9999
     X.assign(wear=y).to_csv(path := tmp_path / "parts.csv", index=False)
     monkeypatch.setattr(survey, "_survey", spy := Mock(wraps=survey._survey))
-    main(["fit", str(path), "--target", "wear", "--n-starts", "5", "--folds", "2", "--json"])
+    main(
+        [
+            "fit",
+            str(path),
+            *[
+                "--target",
+                "wear",
+                "--category",
+                "part",
+                "--n-starts",
+                "5",
+                "--folds",
+                "2",
+                "--json",
+            ],
+        ]
+    )
     assert [len(call.args[0]) for call in spy.call_args_list] == [1500, 750, 750]
     printed = json.loads(capsys.readouterr().out)["held_out"]["network"]
     folded = bpfast.cross_validate(pd.read_csv(path).drop(columns="wear"), y, 2, n_starts=5)

@@ -127,7 +127,7 @@ def _steepest(
 
     def feature(place: int) -> Array:
         values = Encoding(inputs.features[[place]]).encode(x)[:, 0]
-        return values.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS)
+        return values.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS).astype(np.float32)
 
     def evidence(place: int) -> float:
         values = feature(place)
@@ -142,7 +142,7 @@ def _steepest(
 
 def _orthonormal(terms: list[Array]) -> Array:
     """``[term, row]``, each with a mean square of one. Those that repeat others are left out."""
-    table = np.array(terms)
+    table = np.array(terms, np.float32)
     sizes, axes = np.linalg.eigh(table @ table.T / table.shape[1])
-    kept = sizes > 1e-6 * sizes[-1]
+    kept = sizes > 1e-4 * sizes[-1]  # well above the rounding of float32
     return (axes[:, kept] / np.sqrt(sizes[kept])).T @ table

@@ -59,7 +59,7 @@ class Trainer:
         )
         self.epoch_cost = epoch_cost(recipe.shape, settings, len(train), train.residuals)
         self.check_every = int(settings["check_every"])
-        self.orders = RowOrders(seed, len(train)) if settings["batch_size"] else None
+        self.orders = RowOrders.shared(seed, len(train)) if settings["batch_size"] else None
         self.slots = MEMORY + memory_vectors(settings)
         self.marks = np.unique(
             -(-history_marks(recipe.epochs, starts) // self.check_every) * self.check_every

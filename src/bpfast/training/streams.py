@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from functools import lru_cache, partial
 from threading import Lock
+from typing import ClassVar
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -34,11 +36,18 @@ def _orders(seed: int, rows: int, epochs: int, key: int) -> Array:
 class RowOrders:
     """The order of the rows in each epoch, which all starts share."""
 
+    _in_use: ClassVar[WeakValueDictionary[tuple[int, int], RowOrders]] = WeakValueDictionary()
+
+    @classmethod
+    def shared(cls, seed: int, rows: int) -> RowOrders:
+        """With all recipes on as many rows, which would otherwise each draw and keep their own."""
+        return cls._in_use.setdefault((seed, rows), cls(seed, rows))
+
     def __init__(self, seed: int, rows: int) -> None:
         self._span = max(1, 2**14 // rows)  # epochs from one stream, to spread the cost of seeding
         # Caching a method would tie the orders in a cycle, and so keep them long after their use.
         draw = partial(_orders, seed, rows, self._span)
-        self._drawn = lru_cache(max(4, 2**22 // (self._span * rows)))(draw)
+        self._drawn = lru_cache(max(4, MAX_ORDER_ENTRIES // (self._span * rows)))(draw)
         self._lock = Lock()
 
     def between(self, first: int, end: int) -> Array:

@@ -11,6 +11,7 @@ from bpfast.kernels.activations import Activation
 from bpfast.kernels.contract import Method, Shape
 from bpfast.kernels.planning import system_order
 from bpfast.training.auto.budget import epoch_price, within
+from bpfast.training.auto.folds import LONG_ROWS
 from bpfast.training.auto.solved import Solved
 from bpfast.training.options import Options
 from bpfast.training.recipe import FIRST_BAYESIAN_DECAY, MAX_LM_ORDER, Recipe, require_size
@@ -151,6 +152,8 @@ class SearchSpace:
             MAX_RAMPS // inputs,
             self.rows // ROWS_PER_BIN,
             MAX_COPIED_CELLS // (inputs * len(data.train)),
+            # A long table's trials hold about three copies of their rows.
+            data.affordable_rows // (3 * self.rows) if self.rows >= LONG_ROWS else MAX_BINS,
         )
         if count < 3:
             return []

@@ -1,6 +1,7 @@
 """``identify`` on measured and simulated plants, beside SysIdentPy, and its epoch beside JAX's."""
 
 import time
+import warnings
 from functools import partial
 
 import numpy as np
@@ -57,7 +58,9 @@ def polynomial_narx(u, y, tests, start=START):
             estimator=LeastSquares(),
             n_info_values=min(15, 2 * lags + 1) if degree == 1 else 15,
         )
-        return model.fit(X=u[:steps].reshape(-1, 1), y=y[:steps].reshape(-1, 1))
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Psi matrix might have linearly dependent rows")
+            return model.fit(X=u[:steps].reshape(-1, 1), y=y[:steps].reshape(-1, 1))
 
     def error(model, u, y, actual, start):
         first = start - model.max_lag

@@ -20,6 +20,7 @@ import bpfast
 ROOT = Path(__file__).parent.parent
 DOCS = ROOT / "docs"
 README, TUTORIAL = ROOT / "README.md", DOCS / "tutorial.md"
+SIMULATION = DOCS / "system-simulation.md"
 PAGES = [README, ROOT / "CHANGELOG.md", *sorted(DOCS.glob("*.md"))]
 
 
@@ -53,7 +54,7 @@ def held_out_errors(printed):
 
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if python_of(page) and page not in (README, TUTORIAL)],
+    [page for page in PAGES if python_of(page) and page not in (README, TUTORIAL, SIMULATION)],
     ids=lambda page: page.name,
 )
 def test_python_runs(page, tmp_path):
@@ -197,3 +198,12 @@ def test_links_resolve(page):
         target = page.parent / name if name else page
         assert target.exists()
         assert not anchor or anchor in anchors(target), f"{target.name} has no #{anchor}"
+
+
+def test_a_system_is_stepped_from_c(tmp_path):
+    printed = run_python(python_of(SIMULATION) + "print(system.simulate([0.5] * 50)[-1])", tmp_path)
+    save_block(SIMULATION, "c", tmp_path / "main.c")
+    run("gcc", "main.c", "-o", "main", "-lm", cwd=tmp_path)
+    assert numbers(run(tmp_path / "main", cwd=tmp_path)) == pytest.approx(
+        numbers(printed.splitlines()[-1])
+    )

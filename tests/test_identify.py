@@ -75,6 +75,32 @@ def test_an_integrator_is_followed_beyond_its_range():
     assert rmse(system.simulate(pushed), plant(pushed)) < 0.05 * plant(pushed)[-1]
 
 
+@pytest.mark.parametrize("options", [QUICK, {"hidden": ()}])
+def test_a_noisy_integrator_does_not_depend_on_its_level(options):
+    def plant(u):
+        return np.column_stack([lfilter([0, 0.1], [1, -1], u), resonance(u)])
+
+    system = bpfast.identify(U, plant(U) + noise((400, 2), 0.1), **options | {"lags": 2})
+    assert [note.split()[0] for note in system.notes if "integrator" in note] == ["y0"]
+    far = plant(NEW) + np.array([1000, 0])
+    assert rmse(system.simulate(NEW, far[:5]), far) < 0.15
+
+
+def test_a_linear_model_makes_no_trend_of_the_noise_that_it_starts_from():
+    def cart(u):
+        return lfilter([0] * 7 + [0.2], [1, -1.8, 0.8], np.sign(u) * np.maximum(abs(u) - 0.3, 0))
+
+    u, new = steps(1000, 3, hold=11), steps(1000, 4, hold=11)
+    system = bpfast.identify(u, cart(u) + noise(1000, 0.2), hidden=())
+    run = system.simulate(new, cart(new)[:50] + noise(50, 0.2, seed=2))
+    assert rmse(run, cart(new)) < np.ptp(cart(new))
+
+
+def test_times_among_the_inputs_are_remarked_on():
+    u = pd.DataFrame({"time": np.cumsum(1 + U**2), "pump": U})
+    assert bpfast.identify(u, Y, hidden=()).notes[0].startswith("time rises at every step")
+
+
 def test_delays_are_found_for_each_input_and_output():
     a, b = steps(1500, 1, hold=2), steps(1500, 2, hold=2)
     y = [np.roll(a, 20) ** 2 + np.roll(b, 2), np.roll(b, 9)]

@@ -14,7 +14,9 @@ from bpfast.utils.errors import InputError, Option
 from bpfast.utils.text import list_names
 
 # A capital T is as likely to be a temperature.
-_CLOCK = re.compile(r"(t|(?i:time|timestamp|step|sample|zeit|时间))([ _(\[/].*)?")
+_CLOCK = re.compile(
+    r"(t|(?i:time|timestamp|seconds|minutes|hours|step|sample|zeit|时间))([ _(\[/].*)?"
+)
 
 
 def find_clock(table: Sheet, given: str | None) -> str | None:

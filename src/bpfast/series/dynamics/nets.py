@@ -12,8 +12,8 @@ from bpfast.kernels.activations import Activation
 from bpfast.kernels.contract import Method, Residuals, Shape, Source
 from bpfast.kernels.planning import epoch_cost
 from bpfast.kernels.rows import make_settings
-from bpfast.series.dynamics.linear import largest_pole
 from bpfast.series.dynamics.records import Records
+from bpfast.series.dynamics.regressors import Regressors
 from bpfast.series.dynamics.segments import cut, sample, steps_in
 from bpfast.series.dynamics.trials import MAX_UNASKED_WEIGHTS, Bench, Design, Trial
 from bpfast.training.options import Options
@@ -29,17 +29,18 @@ HIDDEN = (4,), (10,), (8, 6), (20,)
 MIN_VALUES_PER_WEIGHT = 3  # measured outputs; only the smallest net is tried with fewer
 MAX_WEIGHTS = 400  # a step's cost grows with their square
 MAX_NAMED_WEIGHTS = 3000  # four starts then hold 1 GB of matrices
-INTEGRATING_POLE = 0.99
-BLIND = 1e12  # a decay factor that keeps weights at zero
+BLIND = 1e30  # a decay factor that keeps weights at zero
 
 # Multiply-adds for a thousand steps. More steps get more, but less than in proportion.
 BUDGET, BUDGET_GROWTH, MAX_BUDGET = 1.3e11, 0.6, 1.6e12
 SURVEY_SHARE, SEARCH_SHARE, FINAL_SHARE = 0.35, 0.45, 0.2
+DEEPENING_SHARE = 0.25  # which long records take from the search, to go on with its best starts
 SURVEY_VALUES, SEARCH_VALUES = 2048, 6144  # of long records, the earlier rounds see only these
 PACK = 4  # starts that advance together on most processors
 # A run that often restarts from measured values has fewer local minima, so it comes first.
 SHORT_HORIZON, SHORT_EPOCHS = 24, 12
 SURVEY_EPOCHS, SEARCH_EPOCHS, MAX_FINAL_EPOCHS = 20, 50, 300
+DEEPENING_EPOCHS, POLISHING_EPOCHS = 150, 25  # the fewest that are of use, there and after that
 SEARCHED_DESIGNS, MAX_STARTS, FINALISTS = 4, 64, 16
 
 
@@ -70,7 +71,9 @@ class NetSearch:
 
         designs = list(dict.fromkeys(trial.design for trial in surveyed))[:SEARCHED_DESIGNS]
         (train, held), trials = self._samples(SEARCH_VALUES), []
-        left = SEARCH_SHARE * budget
+        # With many steps, luck matters less than the long, flat valleys that lead to a minimum.
+        deepening = DEEPENING_SHARE * budget * (len(train) < len(self.train))
+        left = SEARCH_SHARE * budget - deepening
         for place, design in enumerate(designs):
             cost = (SHORT_EPOCHS + SEARCH_EPOCHS) * _cost(design, train)
             count = PACK * round(min(left / (len(designs) - place) / cost, MAX_STARTS) / PACK)
@@ -81,7 +84,11 @@ class NetSearch:
             trials += fresh(design, range(PACK, PACK + count))
             left -= count * cost
         searched = self._round(trials, train, held, SEARCH_EPOCHS, surveyed[:PACK])
-        return self._finish(searched[:FINALISTS], FINAL_SHARE * budget)
+        if deepening:
+            searched = self._go_on(searched, train, held, deepening, DEEPENING_EPOCHS)
+        useful = POLISHING_EPOCHS if deepening else SEARCH_EPOCHS
+        finalists = self._go_on(searched, self.train, self.held, FINAL_SHARE * budget, useful)
+        return finalists[:FINALISTS]
 
     def _samples(self, values: int) -> list[list[range]]:
         return [sample(self.records, part, values) for part in (self.train, self.held)]
@@ -103,10 +110,7 @@ class NetSearch:
                 MAX_NAMED_WEIGHTS,
                 "weights",
             )
-            # What an integrator does need not depend on where it is, and it may wander anywhere.
-            for blind in (False, True)[: 1 + (largest_pole(origins[0]) > INTEGRATING_POLE)]:
-                factors = _decay_factors(shape, regressors.values[:, : regressors.outputs], blind)
-                designs[Design(regressors, shape, factors)] = origins
+            designs[Design(regressors, shape, _decay_factors(shape, regressors))] = origins
         return designs
 
     def _round(
@@ -121,24 +125,40 @@ class NetSearch:
         begun = self.bench.train(fresh, short, None, SHORT_EPOCHS)
         return _ranked(self.bench.train([*begun, *carried], train, held, epochs))
 
-    def _finish(self, trials: Sequence[Trial], budget: float) -> list[Trial]:
-        """As many of the best as can have a useful number of epochs on all the training steps."""
-
-        def epoch(count: int) -> float:
-            designs = [trial.design for trial in trials[:count]]
-            packs = {design: -(-designs.count(design) // PACK) for design in designs}
-            return sum(PACK * n * _cost(design, self.train) for design, n in packs.items())
-
-        if not trials:
+    def _go_on(
+        self,
+        ranked: Sequence[Trial],
+        train: Sequence[range],
+        held: Sequence[range],
+        budget: float,
+        useful: int,
+    ) -> list[Trial]:
+        """With as many of the best as can have a ``useful`` number of epochs. A start is given as
+        long to show a gain, since its held-out error may stand still along a valley."""
+        if not ranked:
             return []
-        counts = range(1, len(trials) + 1)
-        count = max(c for c in counts if epoch(c) <= max(budget / SEARCH_EPOCHS, 2 * epoch(1)))
-        epochs = int(np.clip(budget / epoch(count), 1, MAX_FINAL_EPOCHS))
-        return _ranked(self.bench.train(trials[:count], self.train, self.held, epochs))
+        packs = _in_packs(ranked, FINALISTS)
+        costs = np.cumsum([PACK * _cost(pack[0].design, train) for pack in packs])
+        count = int(np.sum(costs <= max(budget / useful, 2 * costs[0])))
+        epochs = int(np.clip(budget / costs[count - 1], 1, MAX_FINAL_EPOCHS))
+        trials = [trial for pack in packs[:count] for trial in pack]
+        return _ranked(self.bench.train(trials, train, held, epochs, useful, leaps=True))
+
+
+def _in_packs(ranked: Sequence[Trial], leaders: int) -> list[list[Trial]]:
+    """The first ``leaders``. Others of their designs fill up the packs, where they cost nothing."""
+    packs: list[list[Trial]] = []
+    for place, trial in enumerate(ranked):
+        spare = [pack for pack in packs if pack[0].design is trial.design and len(pack) < PACK]
+        if spare:
+            spare[0].append(trial)
+        elif place < leaders:
+            packs.append([trial])
+    return packs
 
 
 def _ranked(trials: Sequence[Trial]) -> list[Trial]:
-    return sorted((t for t in trials if np.isfinite(t.error)), key=lambda trial: trial.error)
+    return sorted((t for t in trials if np.isfinite(t.error)), key=lambda trial: trial.rank)
 
 
 def _cost(design: Design, segments: Sequence[range]) -> float:
@@ -148,13 +168,14 @@ def _cost(design: Design, segments: Sequence[range]) -> float:
     return epoch_cost(design.shape, settings, steps_in(segments), residuals)
 
 
-def _decay_factors(shape: Shape, outputs: Array, blind: bool) -> Array:
+def _decay_factors(shape: Shape, regressors: Regressors) -> Array:
     """The hidden units add only a part of each step's change, so their output weights are expected
-    to be that small. ``blind`` units do not read the outputs' levels."""
+    to be that small. They are blind to an integrator's level."""
+    outputs = regressors.values[:, : regressors.outputs]
     by_weight = np.ones(shape.weights)
     first, *_, last = shape.matrices(by_weight)
     last[:, :-1] = 1 / np.clip(np.mean(np.diff(outputs, axis=0) ** 2), 1e-4, 1)
-    first[:, : blind * outputs.shape[1]] = BLIND
+    first[:, regressors.integrators] = BLIND
     factors = np.empty(shape.weight_groups[-1] + 1)
     factors[shape.weight_groups] = by_weight
     return factors

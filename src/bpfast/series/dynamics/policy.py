@@ -14,7 +14,7 @@ from bpfast.series.dynamics.lags import (
     lags_of,
     reach_of,
 )
-from bpfast.series.dynamics.linear import free_run_fits, one_step_fit
+from bpfast.series.dynamics.linear import free_run_fits, likely_integrators, one_step_fit
 from bpfast.series.dynamics.nets import NetSearch
 from bpfast.series.dynamics.records import MIN_STEPS, Records
 from bpfast.series.dynamics.regressors import Regressors
@@ -35,8 +35,7 @@ from bpfast.utils.errors import InputError, Option
 NET_ORDERS = (2, 3, 1, 4)  # beside the linear model's; the likeliest first
 COMPARED_VALUES, FINAL_VALUES = 8192, 65536  # of the outputs, that linear models are fitted to
 # As ratios of held-out mean squares. What is simpler is kept unless the other is clearly better.
-# The best of many nets also gains by luck: about LUCK over the root of the independent errors.
-CLEARLY_LESS, LUCK = 0.95, 3.0
+CLEARLY_LESS = 0.95
 EXACT = 1e-16  # a scaled mean square that leaves nothing to gain
 REFIT_EPOCHS, MAX_REFIT_VALUES = 15, 16384  # with more, the held-out ones add little
 
@@ -76,26 +75,20 @@ def choose_model(
     everything = cut(records, records.spans, MAX_HORIZON)
 
     some = sample(records, train, COMPARED_VALUES)
-    first = [one_step_fit(Regressors(records, lags, some), some) for lags in candidates]
-    judged = bench.train([*free_run_fits(bench, first, some), *first], some, held, 0, timed=False)
-    fits = list(map(LinearFits, judged[: len(first)], judged[len(first) :]))
-    least = min(trial.error for trial in judged) + EXACT
-    own, linear = next(
-        (pair, trial) for pair in fits for trial in pair if trial.error * CLEARLY_LESS <= least
-    )
+    fits = _linear_fits(bench, [Regressors(records, lags, some) for lags in candidates], some, held)
+    kinds = [fits]
+    if integrators := likely_integrators(_simplest_good(fits)[0].free_run):
+        pinned = [Regressors(records, lags, some, integrators) for lags in candidates]
+        kinds.insert(0, _linear_fits(bench, pinned, some, held))
+    own, linear = min(map(_simplest_good, kinds), key=lambda chosen: chosen[1].rank)
 
     notes = []
     if options.hidden != () and linear.error > EXACT:
-        tried = [own] + [
-            pair
-            for n in NET_ORDERS
-            for pair in fits
-            if pair is not own and pair[0].design.regressors.order == n
-        ]
+        tried = [pair for alike in zip(*map(_worth_a_net, kinds), strict=False) for pair in alike]
         ranked = NetSearch(bench, records, options, n_starts, train, held).run(tried)
         judge = Judge(records, held)
-        margin = CLEARLY_LESS / (1 + LUCK / np.sqrt(judge.independent_errors([linear])))
-        better = [trial for trial in ranked if trial.error < margin * linear.error]
+        margin = CLEARLY_LESS / judge.luck([linear])
+        better = [trial for trial in ranked if trial.rank < margin * linear.rank]
         test = StepTest(records, stepper_of(records, [linear]))
         if nets := _stable_committee(judge, test, better):
             final = _refit(bench, judge, test, nets, everything)
@@ -106,6 +99,27 @@ def choose_model(
     if linear is own.free_run:
         final = free_run_fits(bench, [linear], everything)
     return Outcome(final, [linear], linear, held, notes)
+
+
+def _linear_fits(
+    bench: Bench, choices: Sequence[Regressors], train: Sequence[range], held: Sequence[range]
+) -> list[LinearFits]:
+    first = [one_step_fit(regressors, train) for regressors in choices]
+    judged = bench.train([*free_run_fits(bench, first, train), *first], train, held, 0, timed=False)
+    return list(map(LinearFits, judged[: len(first)], judged[len(first) :]))
+
+
+def _simplest_good(fits: Sequence[LinearFits]) -> tuple[LinearFits, Trial]:
+    trials = [(pair, trial) for pair in fits for trial in pair]
+    least = min(trial.error for _, trial in trials) + EXACT
+    return next((pair, trial) for pair, trial in trials if trial.error * CLEARLY_LESS <= least)
+
+
+def _worth_a_net(fits: Sequence[LinearFits]) -> list[LinearFits]:
+    """The likeliest first."""
+    own = _simplest_good(fits)[0]
+    others = [pair for pair in fits if pair is not own]
+    return [own] + [p for n in NET_ORDERS for p in others if p[0].design.regressors.order == n]
 
 
 def _divide(records: Records, reach: int) -> tuple[list[range], list[range]]:
@@ -131,7 +145,12 @@ def _divide(records: Records, reach: int) -> tuple[list[range], list[range]]:
 
 def _stable_committee(judge: Judge, test: StepTest, ranked: Sequence[Trial]) -> list[Trial]:
     stable = [trial for trial in ranked if test.passes(stepper_of(judge.records, [trial]))]
-    committee = judge.committee(stable) if stable else []
+    if not stable:
+        return []
+    integrators = stable[0].design.regressors.integrators  # another kind would move their poles
+    committee = judge.committee(
+        [t for t in stable if t.design.regressors.integrators == integrators]
+    )
     while len(committee) > 1 and not test.passes(stepper_of(judge.records, committee)):
         committee.pop()
     return committee

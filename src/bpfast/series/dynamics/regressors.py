@@ -19,14 +19,23 @@ from bpfast.utils.arrays import Array
 # Of a scaled channel's variance. A direction that the records hardly explore is not stretched to
 # the others' size, since a net would then jump when a new input does go there.
 WHITENING_FLOOR = 3e-3
+# A scaled level at which one step outweighs the longest records, whose runs magnify a pole's error.
+FAR = 1e7
 
 
 class Regressors:
     """Neighbouring lags are nearly equal, and what matters is how they differ. So a net reads
     ``basis @ scaled lags``: the latest outputs, and then the outputs' changes and the inputs,
-    made uncorrelated."""
+    made uncorrelated. Nothing may depend on the levels of the outputs that are ``integrators``."""
 
-    def __init__(self, records: Records, lags: Lags, segments: Sequence[range]) -> None:
+    def __init__(
+        self,
+        records: Records,
+        lags: Lags,
+        segments: Sequence[range],
+        integrators: Sequence[int] = (),
+    ) -> None:
+        self.integrators = list(integrators)
         self.records, self.lags, self.width = records, lags, width_of(lags)
         self.outputs, self.order = len(records.outputs), len(lags[0].lags)
         self.mean, self.scale = records.scaling
@@ -48,7 +57,15 @@ class Regressors:
         """The net's inputs from measured values, its targets, and which of those are known."""
         at = np.concatenate(self._usable(segments))
         x = lag_table(self.lags, self.values, at) @ self.basis.T
-        return x, self.values[at, : self.outputs], self.records.known[at]
+        y, known, far = self.values[at, : self.outputs], self.records.known[at], self._far_levels()
+        still = np.pad(far, ((0, 0), (0, self.width - self.outputs)))
+        return np.vstack([x, still]), np.vstack([y, far]), np.vstack([known, np.isfinite(far)])
+
+    def _far_levels(self) -> Array:
+        """``[case, output]``. A kernel cannot fix a weight at 1. So an integrator's pole is pinned
+        by made-up steps, in which it stands still far above and far below the records."""
+        levels = FAR * np.eye(self.outputs)[self.integrators]
+        return np.vstack([levels, -levels])
 
     def free_run(self, segments: Sequence[range]) -> Rows:
         """Each segment follows anchored rows, which hold the outputs that it starts from."""
@@ -56,12 +73,15 @@ class Regressors:
         at = np.concatenate([np.arange(s.start - self.order, s.stop) for s in segments])
         anchored = np.concatenate([np.arange(-self.order, len(s)) < 0 for s in segments])
         columns = ColumnOffsets.of(self.width, self.outputs, True, Source.free_run)
-        rows = Rows.blank(len(at), columns, np.float64)
-        given = self.fed.size
-        rows.x[:] = lag_table(self.lags, self.values, at)[:, given:] @ self.basis[:, given:].T
+        far = np.repeat(self._far_levels(), self.order + 1, axis=0)
+        anchored = np.append(anchored, np.arange(len(far)) % (self.order + 1) < self.order)
+        rows, given = Rows.blank(len(anchored), columns, np.float64), self.fed.size
+        driven = lag_table(self.lags, self.values, at)[:, given:] @ self.basis[:, given:].T
+        rows.x[:] = np.pad(driven, ((0, len(far)), (0, 0)))
         rows.matrix[:, columns.anchor] = anchored
-        rows.y[:] = self.values[at, : self.outputs]
-        rows.cell_weights[:] = self.records.known[at] & ~anchored[:, None]
+        rows.y[:] = np.vstack([self.values[at, : self.outputs], far])
+        known = np.vstack([self.records.known[at], np.isfinite(far)])
+        rows.cell_weights[:] = known & ~anchored[:, None]
         rows.feedback = self.basis[:, self.fed.T[::-1].ravel()]
         return rows
 

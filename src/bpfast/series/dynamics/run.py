@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -28,6 +29,20 @@ if TYPE_CHECKING:
 
 MAX_LAGS, MAX_STARTS = 100, 100_000
 POOR = 0.7  # of an output's standard deviation: an error that leaves half its variance
+
+CONSTANT = "{} is constant in the records, so the system does not respond to it."
+CLOCK = (
+    "{} rises at every step. If it holds the times, it should not be an input, and the steps must "
+    "be evenly spaced."
+)
+INTEGRATES = (
+    "{} is taken to be an integrator. Its error builds up, so in a run that is longer than the "
+    "held-out ones it will exceed the figure above, and may leave the band."
+)
+FOLLOWS_LITTLE = (
+    "The free run follows little of {}: it may depend on something that was not recorded, or the "
+    "plant may be unstable by itself."
+)
 
 
 def identify(
@@ -114,7 +129,7 @@ def identify(
         rmse,
         linear,
         len(run.step),
-        (*outcome.notes, *cut_short, *_warnings(records, rmse)),
+        (*outcome.notes, *cut_short, *_warnings(records, outcome, rmse)),
         run,
     )
 
@@ -143,14 +158,16 @@ def _held_out_run(records: Records, outcome: Outcome) -> HeldOutRun:
     )
 
 
-def _warnings(records: Records, rmse: Array) -> list[str]:
+def _warnings(records: Records, outcome: Outcome, rmse: Array) -> list[str]:
     inputs, outputs = records.inputs, records.outputs
+    changes = [np.diff(records.values[span, len(outputs) :], axis=0) for span in records.spans]
+    clocks = (np.vstack(changes) > 0).all(axis=0)
     poor = rmse > POOR * records.scaling[1][: len(outputs)]
-    return [
-        f"{inputs.label(c, 'u')} is constant in the records, so the system does not respond to it."
-        for c in np.flatnonzero(inputs.constant).tolist()
-    ] + [
-        f"The free run follows little of {outputs.label(c, 'y')}: it may depend on something that "
-        "was not recorded, or the plant may be unstable by itself."
-        for c in np.flatnonzero(poor).tolist()
-    ]
+    integrating = np.isin(range(len(outputs)), outcome.final[0].design.regressors.integrators)
+    cases = (
+        (inputs.labels("u"), inputs.constant, CONSTANT),
+        (inputs.labels("u"), clocks, CLOCK),
+        (outputs.labels("y"), integrating, INTEGRATES),
+        (outputs.labels("y"), poor, FOLLOWS_LITTLE),
+    )
+    return [text.format(name) for names, found, text in cases for name in compress(names, found)]

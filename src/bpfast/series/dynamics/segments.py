@@ -54,6 +54,16 @@ def cut(records: Records, segments: Sequence[range], horizon: int) -> list[range
     return parts
 
 
+def staggered(records: Records, segments: Sequence[range], horizon: int, times: int) -> list[range]:
+    """Cut up that many times over, each time from later starts."""
+    later = (
+        s[turn * min(horizon, len(s)) // times :] for turn in range(1, times) for s in segments
+    )
+    return cut(
+        records, [*segments, *(s for s in later if records.known[s.start - 1].all())], horizon
+    )
+
+
 def sample(records: Records, segments: Sequence[range], values: int) -> list[range]:
     """Evenly spread ones, with about that many values of the outputs."""
     share = values / (steps_in(segments) * len(records.outputs))

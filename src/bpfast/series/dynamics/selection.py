@@ -18,8 +18,9 @@ from bpfast.utils.arrays import Array
 
 MAX_COMMITTEE = 8
 # The mean of more nets is steadier than the held-out steps can show, so one more is let in even if
-# it raises their mean square by this factor.
+# it raises their mean square by this factor, or by as much as the best may owe to luck.
 LENIENCE = 1.1
+LUCK = 3.0  # the best of many nets gains about this over the root of the independent errors
 
 
 def stepper_of(records: Records, trials: Sequence[Trial]) -> Stepper:
@@ -60,19 +61,22 @@ class Judge:
         with np.errstate(over="ignore"):
             return float(np.nanmean(self.errors(trials) ** 2))
 
-    def independent_errors(self, trials: Sequence[Trial]) -> float:
-        """How many the errors are worth, given how much each resembles the one before."""
+    def luck(self, trials: Sequence[Trial]) -> float:
+        """A ratio of mean squares that may be chance. Errors that resemble the one before them
+        count as fewer."""
         errors = self.errors(trials)
         changes, squares = np.nansum(np.diff(errors, axis=0) ** 2), np.nansum(errors**2)
         unlike = min(changes / (2 * squares), 1.0)  # one less the correlation
-        return max(1.0, np.isfinite(errors).sum() * unlike / (2 - unlike))
+        independent = max(1.0, np.isfinite(errors).sum() * unlike / (2 - unlike))
+        return float(1 + LUCK / np.sqrt(independent))
 
     def committee(self, ranked: Sequence[Trial]) -> list[Trial]:
         """The best, and those of the next best whose steps go well with it."""
         chosen, least = [ranked[0]], self.error(ranked[:1])
+        lenience = max(LENIENCE, self.luck(chosen))
         for trial in ranked[1:]:
             if len(chosen) < MAX_COMMITTEE and (
-                (error := self.error([*chosen, trial])) < LENIENCE * least
+                (error := self.error([*chosen, trial])) < lenience * least
             ):
                 chosen, least = [*chosen, trial], min(least, error)
         return chosen

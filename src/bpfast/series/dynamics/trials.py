@@ -10,6 +10,7 @@ import numpy as np
 
 from bpfast.kernels.contract import Kernel, Method, Shape, Status
 from bpfast.series.dynamics.regressors import Regressors
+from bpfast.training.extrapolation import run_with_leaps
 from bpfast.training.recipe import Recipe
 from bpfast.training.scheduler import Scheduler
 from bpfast.training.starts import StartGroup, Trainer
@@ -17,6 +18,9 @@ from bpfast.utils.arrays import Array
 
 FIRST_DECAY = 1e-3  # the Bayesian estimate soon leaves it
 PATIENCE = 25
+# An integrator wanders out of the records' range, where a model that reads its level goes wrong.
+# The held-out steps seldom show that, so such a model must have under this share of the mean square.
+INTEGRATOR_FAVOUR = 0.6
 MAX_UNASKED_WEIGHTS = 800  # the free run of a larger model takes minutes to train on
 
 
@@ -37,6 +41,11 @@ class Trial(NamedTuple):
     decay: float = FIRST_DECAY
     error: float = np.inf  # the mean square of its scaled free run on the held-out segments
 
+    @property
+    def rank(self) -> float:
+        """The lower the better."""
+        return self.error * (INTEGRATOR_FAVOUR if self.design.regressors.integrators else 1)
+
 
 class Bench(NamedTuple):
     kernel: Kernel
@@ -48,9 +57,11 @@ class Bench(NamedTuple):
         train: Sequence[range],
         held: Sequence[range] | None,
         epochs: int,
+        patience: int = PATIENCE,
         *,
         bayesian: bool = True,
         timed: bool = True,
+        leaps: bool = False,
     ) -> list[Trial]:
         """In the same order. With ``held``, each keeps the weights that did best there. A start
         that diverges, or for which no time is left, comes back as it was."""
@@ -63,14 +74,17 @@ class Bench(NamedTuple):
         }
         groups = []
         for design, places in by_design.items():
-            recipe = Recipe(design.shape, Method.lm, epochs, bayesian=bayesian, patience=PATIENCE)
+            recipe = Recipe(design.shape, Method.lm, epochs, bayesian=bayesian, patience=patience)
             trainer = Trainer(self.kernel, recipe, *tables[design.regressors], len(places))
             weights = np.array([trials[place].weights for place in places])
             factors = np.tile(design.decay_factors, (len(places), 1))
             groups.append(StartGroup(trainer, np.array(places), weights, decay_factors=factors))
             groups[-1].records["decay"] = [trials[place].decay for place in places]
             self.scheduler.progress.total += len(places) * epochs * trainer.epoch_cost
-        self.scheduler.run(groups, timed=timed)
+        if leaps:
+            run_with_leaps(self.scheduler, groups, [True] * len(groups))
+        else:
+            self.scheduler.run(groups, timed=timed)
         results = list(trials)
         for group in groups:
             for place, record, weights in zip(group.ids, group.records, group.kept, strict=True):

@@ -111,6 +111,8 @@ class Workspace:
                 self._held[name], value = value, value.ctypes.data
             elif isinstance(value, Workspace):
                 self._held[name], value = value, value.address
+            else:  # or an array that comes back after a null pointer would be skipped above
+                self._held.pop(name, None)
             self._fields[name] = value
 
     def fill_packs(self, name: str, places: Any, value: float, dtype: Any) -> None:

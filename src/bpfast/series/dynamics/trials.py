@@ -19,7 +19,7 @@ from bpfast.utils.arrays import Array
 FIRST_DECAY = 1e-3  # the Bayesian estimate soon leaves it
 PATIENCE = 25
 # An integrator wanders out of the records' range, where a model that reads its level goes wrong.
-# The held-out steps seldom show that, so such a model must have under this share of the mean square.
+# The held-out steps seldom show that, so such a model must get below this share of its error.
 INTEGRATOR_FAVOUR = 0.6
 MAX_UNASKED_WEIGHTS = 800  # the free run of a larger model takes minutes to train on
 

@@ -11,6 +11,7 @@ import bpfast
 from bpfast.cli.main import main
 from bpfast.kernels.activations import Activation
 from bpfast.kernels.contract import Shape
+from bpfast.training.auto.policy import train_auto
 from bpfast.training.pilot.process import Process, Sample
 from bpfast.training.pilot.sines import SineLayer
 from bpfast.training.surrogate.signed import reflected, weight_bounds
@@ -53,6 +54,20 @@ def test_gradients_cut_the_error(values_alone):
     fit = bpfast.train_restarts(x, waves(x), 30, gradients=exact_slopes(waves, x))
     assert error(fit, waves, 3) < values_alone / 10
     assert not fit.cautions()
+
+
+def test_a_member_that_strays_from_the_others_loses_its_share(monkeypatch):
+    def spoiled(job, pilot):
+        selection = train_auto(job, pilot)
+        assert len(selection.committee) > 2
+        start = selection.committee[selection.shares[:, 0].argmin()]
+        job.log.set_weights(start, 1.5 * job.log.member(start).net.weights)
+        return selection
+
+    monkeypatch.setattr("bpfast.training.restarts.train_auto", spoiled)
+    x = design(40, 2)
+    fit = bpfast.train_restarts(x, rate(x), 30, hidden=6, gradients=exact_slopes(rate, x))
+    assert error(fit, rate, 2) < 1e-3
 
 
 def test_gradients_may_have_gaps(values_alone):

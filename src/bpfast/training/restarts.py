@@ -24,6 +24,7 @@ from bpfast.training.pilot.pilot import Pilot
 from bpfast.training.pilot.survey import survey
 from bpfast.training.remote import make_scheduler
 from bpfast.training.result import Fit
+from bpfast.training.surrogate.consensus import with_consensus
 from bpfast.training.surrogate.finish import Requirements
 from bpfast.training.surrogate.fractions import with_fractions
 from bpfast.training.surrogate.policy import fit_to_requirements
@@ -123,4 +124,5 @@ def _searched(
     deadline = None if options.max_time is None else began + options.max_time
     with make_scheduler(options, deadline) as scheduler:
         job = Job(options, rows, load_kernel(options.backend), scheduler)
-        yield job, train_auto(job, pilot) if options.method == "auto" else train_named(job)
+        selection = train_auto(job, pilot) if options.method == "auto" else train_named(job)
+        yield job, with_consensus(job, selection)

@@ -12,6 +12,7 @@ from bpfast.training.auto.selection import committee_counts
 from bpfast.utils.arrays import Array
 
 MAX_MEMBERS, MEMBERS_PER_TARGET = 12, 3  # more hardly lower the error, and each slows prediction
+SLOPED_MEMBERS = 3  # of one kind, on exact slopes: there longer training gains more than more nets
 
 
 class Choice(NamedTuple):
@@ -30,7 +31,10 @@ def choose(search: Search, comparisons: list[Comparison]) -> list[Choice]:
         shares[np.ix_(places, each.target)] = search.shares(each)[:, None]
         errors[places] += np.argsort(np.argsort(each.errors, kind="stable"))
     order = np.argsort(errors / [len(c.view.served) for c in candidates], kind="stable")
-    winners = [search.winners(candidate) for candidate in candidates]
+    winners = [
+        search.winners(c)[: SLOPED_MEMBERS if c.view.residuals and c.effort > 1 else None]
+        for c in candidates
+    ]
     counts = committee_counts(
         shares,
         available=np.array(

@@ -26,7 +26,7 @@ from bpfast.training.starts import StartGroup, Trainer
 from bpfast.utils.arrays import Array, divide_up
 
 # Exact slopes make each step dear, and pin a net down so well that every step lowers its error.
-SLOPED_EFFORT = 2.2
+SLOPED_EFFORT = 2.3
 
 
 def refit(job: Job, space: SearchSpace, choices: list[Choice], final: Fold, budget: float) -> None:

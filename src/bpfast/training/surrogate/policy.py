@@ -15,7 +15,7 @@ from bpfast.training.keywords import MAX_STARTS
 from bpfast.training.options import Options
 from bpfast.training.result import Fit
 from bpfast.training.surrogate.finish import Requirements, finish
-from bpfast.training.surrogate.teacher import Teacher
+from bpfast.training.surrogate.teacher import EXACT, Teacher
 from bpfast.training.surrogate.tolerance import Tolerance
 from bpfast.utils.arrays import Array
 
@@ -27,7 +27,6 @@ MIN_TEACHER_STARTS = 20  # fewer give no committee worth following
 MAX_SEARCHES = 3  # towards a tolerance
 MORE_STARTS = 3  # times as many in each of them as in the last
 GAIN = 0.75  # another search follows only if the last one cut the worst error to this share
-EXACT = 0.01  # a scaled RMSE under which training, rather than noise, may be the limit
 
 
 def fit_to_requirements(

@@ -13,6 +13,7 @@ from bpfast.training.surrogate.tolerance import Tolerance
 from bpfast.utils.arrays import Array
 from bpfast.utils.random import Purpose, generator
 
+EXACT = 0.01  # a scaled RMSE under which training, rather than noise, may be the limit
 NEW_ROWS = 1000  # they give an RMSE to within a few percent
 
 
@@ -41,7 +42,7 @@ class Teacher:
             return self.selection
         known = ~np.isnan(outputs[:, 0])
         x = np.vstack([self.fitted.x[known], self._new_rows])
-        theirs, ours = (self._scaled(each, x) for each in (self.model, model))
+        theirs, ours = (self.scaled(each, x) for each in (self.model, model))
         change, new = np.split(ours - theirs, [known.sum()])
         # The teacher is pulled towards each noisy row that it has seen. A smaller net copies only
         # part of that pull, which is no error: a row that is held out exerts none.
@@ -54,7 +55,8 @@ class Teacher:
         outputs[known] += change * np.sqrt(np.maximum(growth, 1))
         return self.selection._replace(out_of_fold=outputs, narrowing=1.0)
 
-    def _scaled(self, model: Model, x: Array) -> Array:
+    def scaled(self, model: Model, x: Array) -> Array:
+        """Its outputs, before any floor."""
         mean = model.transformed_mean(x, n_jobs=self.job.options.local_jobs)
         return (mean - model.target_encoding.offset) / model.target_encoding.scale
 

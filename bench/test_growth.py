@@ -17,8 +17,9 @@ RATIOS = [
     *((f"growth: {name}, 10 x rows", f"growth: {name}", "at most 12") for name in FEATURES),
 ]
 PRELUDE = """
-import resource, numpy as np, bpfast
-def peak(): return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+import re, numpy as np, bpfast
+# getrusage would count the peak of the process that started this one.
+def peak(): return int(re.search("VmHWM:(.*)kB", open("/proc/self/status").read())[1]) / 1024
 random = np.random.default_rng(0)
 x = random.standard_normal(({rows}, {inputs}), np.{dtype})
 y = np.sin(x[:, 0]) + x[:, 1] * x[:, 2] + 0.1 * random.standard_normal(len(x), x.dtype)

@@ -99,6 +99,8 @@ class TrainingSet:
     def idle_features(self) -> Array:
         """Those that are zero in every training row."""
         idle = np.arange(len(self.encoding))
+        if not self.is_view:  # the first row is at hand, and usually settles it
+            idle = idle[abs(self.train.x[0]) < ROUNDING]
         for chunk in row_chunks(len(self.data), len(idle)):
             if not len(idle):
                 break

@@ -26,10 +26,14 @@ class Category(NamedTuple):
     name: str
     levels: tuple[str, ...]
 
-    def input_names(self, embedding: Array | None = None) -> tuple[str, ...]:
-        if embedding is not None:
-            return tuple(f"{self.name}#{k + 1}" for k in range(embedding.shape[1]))
+    @property
+    def input_names(self) -> tuple[str, ...]:
         return tuple(f"{self.name}={level}" for level in self.levels)
+
+    def names_under(self, embedding: Array | None) -> tuple[str, ...]:
+        if embedding is None:
+            return self.input_names
+        return tuple(f"{self.name}#{k + 1}" for k in range(embedding.shape[1]))
 
 
 def is_free_text(levels: int, cells: int) -> bool:

@@ -93,7 +93,7 @@ class Columns:
         found = {column: Variable(name, [column]) for column, name in enumerate(names)}
         for category in self.categories:
             embedding = self.embeddings.get(category.name)
-            columns = [places[name] for name in category.input_names(embedding)]
+            columns = [places[name] for name in category.names_under(embedding)]
             for column in columns:
                 found.pop(column, None)
             found[columns[0]] = Variable(category.name, columns, category.levels, embedding)
@@ -110,7 +110,7 @@ class Columns:
         plain, known = self.plain, {variable.name: variable for variable in self.variables}
         names, gaps = [*self.names[:plain]], [*self.gaps[:plain]]
         for name, table in tables.items():
-            names += Category(name, known[name].levels).input_names(table)
+            names += Category(name, known[name].levels).names_under(table)
             gaps += [self.gaps[known[name].columns[0]]] * table.shape[1]
         _require_distinct(names, X_TABLE)
         low = np.concatenate([self.low[:plain], *(t.min(axis=0) for t in tables.values())])
@@ -228,18 +228,18 @@ class Columns:
         return given.to_frame().T
 
     def _read_categories(self, frame: Any, subject: Any, largest: float) -> Array:
-        self._require_room(len(frame), subject)
+        self.require_room_for(len(frame), subject)
         names = tuple(variable.name for variable in self.variables)
         levels = {p: Category(v.name, v.levels) for p, v in enumerate(self.variables) if v.levels}
         coded = with_codes(_by_name(frame, names, subject), levels, subject)
         return self._expanded(as_numbers(coded, subject, largest, gaps=True), subject)
 
-    def _require_room(self, rows: int, subject: Any) -> None:
+    def require_room_for(self, rows: int, subject: Any) -> None:
         require_room(Message(subject, ", with a column for each level,"), (rows, len(self)))
 
     def _expanded(self, coded: Array, subject: Any) -> Array:
         """``coded`` has a column for each variable."""
-        self._require_room(len(coded), subject)
+        self.require_room_for(len(coded), subject)
         values = np.empty((len(coded), len(self)))
         for variable, own in zip(self.variables, coded.T, strict=True):
             values[:, variable.columns] = variable.cells(own) if variable.levels else own[:, None]
@@ -291,7 +291,7 @@ def _learn_categories(
     embeddings = first_embeddings(categories.values(), len(frame))
     order = sorted(categories, key=lambda place: categories[place].name in embeddings)
     names = [labels[p] for p in numeric]
-    names += [n for p in order for n in categories[p].input_names(embeddings.get(labels[p]))]
+    names += [n for p in order for n in categories[p].names_under(embeddings.get(labels[p]))]
     if not names:
         raise InputError(subject, f" has only free text, in {list_names(left_out)}")
     _require_distinct([*names, *(category.name for category in categories.values())], subject)

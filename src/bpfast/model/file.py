@@ -306,10 +306,10 @@ def _with_categories(inputs: Columns, field: Field) -> Columns:
             count = len(category.levels)
             width = max(len(entry["embedding"].entries(count)[0].entries()), 1)
             embeddings[category.name] = table = entry["embedding"].numbers(count, width)
-            embedded += category.input_names(table)
+            embedded += category.names_under(table)
         else:
             entry.require(
-                category.levels and set(category.input_names()) <= set(names),
+                category.levels and set(category.input_names) <= set(names),
                 "have an input named name=level for each of its levels",
             )
     field.require(

@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from bpfast.data.arrays import is_pandas, row_at
+from bpfast.data.arrays import X_TABLE, is_pandas, row_at
 from bpfast.utils.errors import InputError
 
 PART_VALUES = 2**20
@@ -26,6 +26,7 @@ def in_parts(method: Method) -> Method:
             return method(model, X, *args, **options)
         if X.ndim == 1 and len(inputs.variables) > 1:  # one row
             return method(model, X, *args, **options)
+        inputs.require_room_for(len(X), X_TABLE)  # the limit is that of the whole
         step, parts = PART_VALUES // len(inputs), []
         for first in range(0, len(X), step):
             try:

@@ -26,6 +26,8 @@ MAX_DISTILLED_CAP = 10_000  # more weights than this hold a good committee of th
 MIN_TEACHER_STARTS = 20  # fewer give no committee worth following
 MAX_SEARCHES = 3  # towards a tolerance
 MORE_STARTS = 3  # times as many in each of them as in the last
+# Made-up rows are harder to follow than real ones, so a student's estimated error is this high.
+CAUTION = 1.13
 GAIN = 0.75  # another search follows only if the last one cut the worst error to this share
 
 
@@ -41,7 +43,7 @@ def fit_to_requirements(
         job.options = options
         direct = Fit(job, selection)
     distilled = _distilled(search, options, wanted, began)
-    ratios = _errors(distilled) / _errors(direct)
+    ratios = _errors(distilled) / _errors(direct) / (CAUTION if options.validation is None else 1)
     return distilled if np.nanmean(np.append(np.log(ratios), 0)) < 0 else direct
 
 

@@ -87,13 +87,17 @@ def test_a_noisy_integrator_does_not_depend_on_its_level(options):
 
 
 def test_a_linear_model_makes_no_trend_of_the_noise_that_it_starts_from():
-    def cart(u):
-        return lfilter([0] * 7 + [0.2], [1, -1.8, 0.8], np.sign(u) * np.maximum(abs(u) - 0.3, 0))
+    """Trained from one start, this model gets a second pole near 1, and is off by thousands."""
 
-    u, new = steps(1000, 3, hold=11), steps(1000, 4, hold=11)
-    system = bpfast.identify(u, cart(u) + noise(1000, 0.2), hidden=())
-    run = system.simulate(new, cart(new)[:50] + noise(50, 0.2, seed=2))
-    assert rmse(run, cart(new)) < np.ptp(cart(new))
+    def cart(seed):
+        random = np.random.default_rng(seed)
+        u = np.repeat(random.uniform(-1, 1, 1000), random.integers(3, 20, 1000))[:1000]
+        force = np.sign(u) * np.maximum(abs(u) - 0.3, 0)
+        place = lfilter([0, 0.2], [1, -1.8, 0.8], force[np.maximum(np.arange(1000) - 6, 0)])
+        return u, place + 0.02 * place.std() * random.normal(size=1000)
+
+    system, (u, y) = bpfast.identify(*cart(1), hidden=(), lags=14, delay=7), cart(2)
+    assert rmse(system.simulate(u, y[:50]), y) < np.ptp(y)
 
 
 def test_times_among_the_inputs_are_remarked_on():

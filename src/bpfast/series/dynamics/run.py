@@ -161,7 +161,7 @@ def _held_out_run(records: Records, outcome: Outcome) -> HeldOutRun:
 def _warnings(records: Records, outcome: Outcome, rmse: Array) -> list[str]:
     inputs, outputs = records.inputs, records.outputs
     changes = [np.diff(records.values[span, len(outputs) :], axis=0) for span in records.spans]
-    clocks = (np.vstack(changes) > 0).all(axis=0)
+    clocks = np.vstack(changes).min(axis=0) > 0
     poor = rmse > POOR * records.scaling[1][: len(outputs)]
     integrating = np.isin(range(len(outputs)), outcome.final[0].design.regressors.integrators)
     cases = (

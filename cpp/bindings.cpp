@@ -71,9 +71,33 @@ PackedRows<T> read_rows(py::handle object, const Shape& shape, Index register_ro
   return table;
 }
 
+// Only one start's sums over the plain residuals of all rows can be made in parts.
+template <class T>
+Team read_team(py::handle given, const Problem<T>& problem, py::handle layout) {
+  const auto parts = layout.attr("parts").cast<Index>();
+  if (parts == 1) return {};
+  constexpr Index lanes = Pack<T>::lanes;
+  require(!layout.attr("across_starts").cast<bool>() && !problem.dual && parts > 1 &&
+              parts <= problem.train.rows / lanes && problem.train.columns.source == Source::values,
+          "number of parts");
+  Team team{parts, given.attr("first_part").cast<Index>(), given.attr("end_part").cast<Index>(),
+            given.attr("leading_parts").cast<Index>()};
+  require(0 <= team.first_part && team.first_part < team.end_part && team.end_part <= parts &&
+              0 < team.leading_parts && team.leading_parts <= parts,
+          "team");
+  auto sums = checked<double>(given.attr("sums"), {2, team.slots(), any}, "team");
+  const Index weights = problem.shape.weights(), row = (divide_up(weights, lanes) | 1) * lanes;
+  team.sums = sums.mutable_data();
+  team.slot_size = sums.shape(2);
+  team.meet = reinterpret_cast<decltype(team.meet)>(given.attr("meet").cast<std::uintptr_t>());
+  require(team.meet && team.slot_size > weights * (problem.settings.method == Method::lm ? row : 1),
+          "team");
+  return team;
+}
+
 template <class T>
 void advance_as(py::handle given, py::handle arrays, py::handle starts, Index until,
-                py::handle orders, py::handle cancel) {
+                py::handle orders, py::handle cancel, py::handle team) {
   const py::object layout = given.attr("layout");
   const bool across_starts = layout.attr("across_starts").cast<bool>();
   Problem<T> problem{};
@@ -127,7 +151,8 @@ void advance_as(py::handle given, py::handle arrays, py::handle starts, Index un
                  chosen.size(),
                  until,
                  nullptr,
-                 {checked<std::int32_t>(cancel, {1}, "cancel flag").data()}};
+                 {checked<std::int32_t>(cancel, {1}, "cancel flag").data()},
+                 read_team(team, problem, layout)};
   require(job.count > 0, "block of starts");
   for (Index i = 0; i < job.count; ++i) {
     const Index s = job.starts[i];
@@ -148,9 +173,9 @@ void advance_as(py::handle given, py::handle arrays, py::handle starts, Index un
 }
 
 void advance_any(py::handle problem, py::handle state, py::handle starts, Index until,
-                 py::handle orders, py::handle cancel) {
+                 py::handle orders, py::handle cancel, py::handle team) {
   const bool narrow = py::isinstance<py::array_t<float>>(state.attr("vectors"));
-  (narrow ? advance_as<float> : advance_as<double>)(problem, state, starts, until, orders, cancel);
+  (narrow ? advance_as<float> : advance_as<double>)(problem, state, starts, until, orders, cancel, team);
 }
 
 template <class T>

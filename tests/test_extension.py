@@ -48,6 +48,7 @@ def call(isa, layout):
         "until": EPOCHS,
         "orders": trainer.orders.between(0, EPOCHS),
         "cancel": np.zeros(1, np.int32),
+        "team": None,
     }
 
 
@@ -103,6 +104,7 @@ def test_advance_refuses_wrong_numbers(core, call):
         ("problem.train.rows", lambda rows: rows + 1),
         ("problem.validation.rows", lambda rows: rows + 64),
         ("problem.layout.block_packs", lambda _: 0),
+        ("problem.layout.parts", lambda _: ROWS + 1),
         # With one lane, both layouts take the same table.
         *[("problem.layout.across_starts", lambda across: not across)]
         * (core.lanes["float64"] > 1),

@@ -17,6 +17,7 @@ struct Assignment {
   Index until;
   const std::int32_t* orders;  // [epoch from the current one][row] for mini-batches, else null
   CancelFlag cancel;
+  Team team = {};
 };
 
 namespace detail {
@@ -64,7 +65,7 @@ void run_packs(StartPack<L>& starts, const Assignment& job) {
 template <Across across, class T>
 void advance(const Problem<T>& problem, const State<T>& state, const Assignment& job) {
   using L = Layout<T, across>;
-  StartPack<L> starts(problem, state, job.cancel);
+  StartPack<L> starts(problem, state, job.cancel, job.team);
   if (problem.settings.method == Method::lbfgs) detail::run_packs<Lbfgs<L>>(starts, job);
   else if (problem.settings.method != Method::lm) detail::run_packs<FirstOrder<L>>(starts, job);
   else if (starts.misfit.source)

@@ -8,6 +8,7 @@
 #include "gradient.hpp"
 #include "lone_row.hpp"
 #include "slope_residuals.hpp"
+#include "team.hpp"
 
 namespace bpfast {
 inline namespace BPFAST_ISA {
@@ -23,9 +24,11 @@ class Misfit {
   double batch_weight = 0;                  // the row weights' sum in the last batch
   std::array<const T*, L::starts> noise{};  // each start's [row][output], or null
   std::unique_ptr<Residuals<L>> source;     // null where the targets are the net's own outputs
+  Team team;
 
-  Misfit(const Problem<T>& problem, CancelFlag cancel)
-      : problem_(problem),
+  Misfit(const Problem<T>& problem, CancelFlag cancel, const Team& team_ = {})
+      : team(team_),
+        problem_(problem),
         shape_(problem.shape),
         columns_(problem.train.columns),
         cancel_(cancel),
@@ -43,32 +46,40 @@ class Misfit {
 
   // Each returns false if it was cancelled. A null `gradient` skips the backward pass.
   bool on_training(const T* weights, T* gradient) {
-    return pass(problem_.train, nullptr, problem_.train.rows, weights, gradient, noisy());
+    return in_parts(problem_.train, weights, gradient, noisy());
   }
   bool on_batch(const std::int32_t* order, Index rows, const T* weights, T* gradient) {
     if (L::across_starts || rows > 1 || source)
-      return pass(problem_.train, order, rows, weights, gradient, noisy());
+      return pass(problem_.train, order, 0, rows, weights, gradient, noisy());
     on_lone_row(order, weights, gradient);
     return true;
   }
   bool on_validation(const T* weights) {
-    return pass(problem_.validation, nullptr, problem_.validation.rows, weights, nullptr, false);
+    return in_parts(problem_.validation, weights, nullptr, false);
   }
 
  private:
   bool noisy() const { return noise[0] != nullptr; }
 
-  bool pass(const PackedRows<T>& table, const std::int32_t* order, Index rows, const T* weights,
-            T* gradient, bool with_noise) {
+  bool in_parts(const PackedRows<T>& table, const T* weights, T* gradient, bool with_noise) {
+    const Index count = gradient ? shape_.weights() : 0;
+    return team.add_up(L::packs(table.rows), value[0], gradient, count, [&](Index from, Index to) {
+      const Index end = std::min(to * L::rows, table.rows);
+      return pass(table, nullptr, from * L::rows, end, weights, gradient, with_noise);
+    });
+  }
+
+  bool pass(const PackedRows<T>& table, const std::int32_t* order, Index begin, Index end,
+            const T* weights, T* gradient, bool with_noise) {
     const Index columns = columns_.width, block_rows = problem_.block_packs * L::rows;
     const bool in_place = order == nullptr && table.pack_rows == L::rows;
     if (source) source->begin(gradient);
     else gradient_.begin(gradient);
     value.setZero();
     batch_weight = 0;
-    for (Index first = 0; first < rows; first += block_rows) {
+    for (Index first = begin; first < end; first += block_rows) {
       if (first > 0 && cancel_.raised()) return false;
-      const Index here = std::min(block_rows, rows - first), count = L::packs(here);
+      const Index here = std::min(block_rows, end - first), count = L::packs(here);
       const T* block = in_place ? table.data + first * columns : gather(table, order, first, here);
       if (source) {
         P squares = 0.0;

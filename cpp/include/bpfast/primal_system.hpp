@@ -49,16 +49,11 @@ class PrimalSystem {
   }
 
   bool linearise() {
-    const Index packs = L::packs(problem_.train.rows);
-    cholesky.clear();
-    for (Index first = 0; first < packs; first += problem_.block_packs) {
-      const Index count = std::min(problem_.block_packs, packs - first);
-      const T* rows = problem_.train.data + first * problem_.train.columns.width * L::rows;
-      factors_.load_inputs(rows, count);
-      factors_.differentiate(starts_.weights(), rows, count);
-      for (const Panel& panel : panels_)
-        if (!accumulate(panel, count)) return false;
-    }
+    double no_misfit = 0;
+    if (!starts_.misfit.team.add_up(L::packs(problem_.train.rows), no_misfit, cholesky.matrix(),
+                                    cholesky.order * cholesky.stride,
+                                    [this](Index from, Index to) { return sum_packs(from, to); }))
+      return false;
     for (Index l = 0; l < shape_.matrices(); ++l) mirror(shape_.matrix(l));
     if (starts_.decay_factors()) rescale();
     return true;
@@ -74,6 +69,19 @@ class PrimalSystem {
  private:
   Index address(Index row, Index column) const {
     return row * cholesky.stride + column * L::starts;
+  }
+
+  bool sum_packs(Index begin, Index end) {
+    cholesky.clear();
+    for (Index first = begin; first < end; first += problem_.block_packs) {
+      const Index count = std::min(problem_.block_packs, end - first);
+      const T* rows = problem_.train.data + first * problem_.train.columns.width * L::rows;
+      factors_.load_inputs(rows, count);
+      factors_.differentiate(starts_.weights(), rows, count);
+      for (const Panel& panel : panels_)
+        if (!accumulate(panel, count)) return false;
+    }
+    return true;
   }
 
   // J'J becomes S J'J S, with S = 1 / sqrt(F).

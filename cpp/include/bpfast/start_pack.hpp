@@ -25,12 +25,12 @@ class StartPack {
   std::array<Start, L::starts> records{};
   Index loads = 0;  // how often other starts have been loaded
 
-  StartPack(const Problem<T>& problem_, const State<T>& state, CancelFlag cancel_)
+  StartPack(const Problem<T>& problem_, const State<T>& state, CancelFlag cancel_, const Team& team)
       : problem(problem_),
         settings(problem.settings),
         cancel(cancel_),
         size(L::vector_size(problem.shape.weights())),
-        misfit(problem, cancel),
+        misfit(problem, cancel, team),
         state_(state),
         weight_count_(problem.shape.weights()),
         vectors_(state.slots * size / L::lanes),

@@ -21,7 +21,7 @@ after ``patience`` epochs without a better validation loss, or at the epoch limi
 its *kept* weights: the best on the validation rows if there are any, else the last checked.
 
 **Reproducibility.** A start's bits depend on the problem and its own state, never on its lane,
-the other starts in the block, or where the calls divide its epochs.
+the other starts in the block, where the calls divide its epochs, or the threads in its team.
 """
 
 from __future__ import annotations
@@ -245,6 +245,23 @@ class Layout(NamedTuple):
     dual: bool  # lm works with J J' in place of J' J
     slice_epochs: int  # epochs that make a call worth its overhead
     turned: tuple[bool, ...] = ()  # by layer: the lanes of its gradient run along its inputs
+    parts: int = 1  # of the rows: each has a sum of its own, so that a team can share a pass
+    part_size: int = 0  # numbers in such a sum: the misfit, and the gradient or J'J
+
+
+class Team(NamedTuple):
+    """One thread's place among those that advance a start whose layout has several parts.
+
+    Every thread runs the whole optimiser on its own copy of the start, but passes only over its
+    own parts of the rows. It leaves their sums in ``sums``, meets the others, and adds up all the
+    parts in order. So the copies stay equal to the bit, however many threads there are.
+    """
+
+    first_part: int
+    end_part: int
+    leading_parts: int  # the first thread's, which it adds up in slot 0; each other has a slot
+    sums: Array  # [turn, slot, number] in float64; passes take the two turns in rotation
+    meet: int  # the address of a C function that waits for all, and returns 0 if one has left
 
 
 @dataclass(frozen=True, eq=False)
@@ -283,6 +300,11 @@ class State:
     history: Array  # [start, mark]: the training loss
     marks: Array  # the epochs that enter the history, ascending from 0
     decay_factors: Array | None = None  # [start, group of weights]: positive, typed as vectors
+
+    def copy_of(self, starts: Array) -> State:
+        arrays = self.starts, self.vectors, self.noise, self.history, self.decay_factors
+        records, vectors, noise, history, factors = (a if a is None else a[starts] for a in arrays)
+        return State(records, vectors, noise, history, self.marks, factors)
 
 
 class Net(NamedTuple):
@@ -351,12 +373,14 @@ class Kernel(Protocol):
         until: int,
         orders: Array | None,
         cancel: Array,
+        team: Team | None,
     ) -> None:
         """Take ``starts``, all running and at one epoch, to epoch ``until`` or their own stop.
 
         ``orders[i]`` lists the rows for the i-th epoch of this call, under mini-batches.
         Once ``cancel[0]`` is set the call returns soon: the kept weights and their records
         are then those of a whole step, but the starts cannot go on.
+        A ``team`` is needed if the layout has several parts.
         """
 
     def predictor(self, committee: Committee) -> Predictor:

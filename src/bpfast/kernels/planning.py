@@ -12,6 +12,12 @@ CACHE_BYTES = 2**20
 BLOCK_PACKS = 24
 ROW_CALLS_COST = 500  # sources of residuals call their small products for each pack of rows
 NARROW_NET = 64  # inputs and units: a block of twice the rows still stays well inside the cache
+# Counts of parts that divide evenly among the usual numbers of threads.
+PARTS = (48, 24, 12, 8, 4, 2)
+PART_COST = 3e5  # register operations, or 0.1 ms: threads take about half of that to meet
+PART_ROWS = 2048  # on fewer, adding up a part's J'J would show beside forming it
+MAX_PART_NUMBERS = 2**22  # in the sums of all parts: 64 MB for their two turns
+MANY_STARTS = 64  # these fill the threads by themselves
 
 
 def residual_count(shape: Shape, rows: int, residuals: Residuals | None = None) -> int:
@@ -156,4 +162,9 @@ def simd_layout(
         not across_starts and units > 1 and prefers_turned(inputs, units, batch, lanes)
         for inputs, units in pairwise(shape.sizes)
     )
-    return Layout(across_starts, lanes // pack_rows, pack_rows, block, dual, slice_epochs, turned)
+    layout = Layout(across_starts, lanes // pack_rows, pack_rows, block, dual, slice_epochs, turned)
+    if across_starts or dual or residuals or batch < rows or starts >= MANY_STARTS:
+        return layout
+    size = 1 + shape.weights * (shape.weights + 2 * lanes if lm else 1)  # with J'J's padding
+    most = min(cost / PART_COST, rows / PART_ROWS, MAX_PART_NUMBERS / size)
+    return layout._replace(parts=next((n for n in PARTS if n <= most), 1), part_size=size)

@@ -50,6 +50,12 @@ class Rows:
         rows.slopes[:], rows.slope_weights[:] = np.where(weights > 0, slopes, 0), weights
         return rows
 
+    def with_inputs(self, x: Array) -> Rows:
+        """A copy with these inputs in place of its own. It must have no slopes."""
+        columns = ColumnOffsets.of(x.shape[1], self.columns.outputs, bool(self.columns.weight_step))
+        rest = self.matrix[:, self.columns.one :]
+        return Rows(np.hstack([x, rest], dtype=rest.dtype), columns)
+
     def take(self, places: Array | slice) -> Rows:
         """Nothing is copied until it is asked for, and then only in that form."""
         return Rows(self._source, self.columns, self.numbers[places], self.feedback)

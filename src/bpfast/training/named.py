@@ -13,6 +13,7 @@ from bpfast.kernels.contract import Method, Shape
 from bpfast.training.first_weights import first_weights
 from bpfast.training.job import WAVE_BYTES, Job, Selection
 from bpfast.training.recipe import Recipe, default_hidden, named_recipe, stable_rate
+from bpfast.training.row_span import RowSpan
 from bpfast.training.starts import Trainer
 from bpfast.training.training_set import TrainingSet
 from bpfast.utils.arrays import Array
@@ -37,22 +38,24 @@ def train_named(
         if recipe.method == Method.gd and options.learning_rate is None:
             probes = weights(data, shape, starts if inherited else range(RATE_PROBES))
             recipe = replace(recipe, learning_rate=stable_rate(recipe, data.train, probes))
-        trainer = job.trainer(recipe, data.train, data.validation, len(starts))
+        span = RowSpan.if_faster(recipe, data.train, data.validation, len(starts))
+        rows, own = span or data, replace(recipe, shape=span.narrow) if span else recipe
+        trainer = job.trainer(own, rows.train, rows.validation, len(starts))
         job.scheduler.progress.total += len(starts) * recipe.epochs * trainer.epoch_cost
-        plans.append((data, trainer, starts))
-    for data, trainer, starts in plans:
-        size = _wave_size(job, trainer)
+        plans.append((data, trainer, starts, recipe, span))
+    for data, trainer, starts, recipe, span in plans:
+        size = _wave_size(job, trainer, recipe.shape)
         for first in range(0, len(starts), size):
             if job.scheduler.out_of_time and not inherited:
                 break
             wave = starts[first : first + size]
-            group = job.group(
-                data, trainer, np.array(wave), weights(data, trainer.recipe.shape, wave)
-            )
+            began = weights(data, recipe.shape, wave)
+            group = job.group(data, trainer, np.array(wave), span.reduced(began) if span else began)
             if inherited:  # however short the time, no member of a model is lost
                 job.scheduler.run([group], 0, timed=False)
             job.scheduler.run([group])
-            log.add(group, data.encoding, data.served)
+            whole = (recipe, span.restored(group.kept, began)) if span else None
+            log.add(group, data.encoding, data.served, whole)
     if options.target_noise:
         job.measure_losses()
 
@@ -97,13 +100,13 @@ def _kinds_of_start(job: Job) -> Iterator[tuple[TrainingSet, Shape, range]]:
     )
 
 
-def _wave_size(job: Job, trainer: Trainer) -> int:
+def _wave_size(job: Job, trainer: Trainer, shape: Shape) -> int:
     """Waves bound the memory in use. Against the clock they are as small as fills the threads:
     a few finished starts are worth more than many barely begun."""
     least = trainer.problem.layout.pack_starts * job.scheduler.threads
     if job.options.max_time is not None:
         return least
-    numbers = (trainer.slots + 2) * trainer.recipe.shape.weights
+    numbers = (trainer.slots + 2) * shape.weights
     if job.options.target_noise:
         numbers += trainer.train.y.size
     return max(1, WAVE_BYTES // (8 * numbers * least)) * least

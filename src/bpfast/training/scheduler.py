@@ -70,6 +70,8 @@ class Scheduler:
         stride = layout.slice_epochs
         if trainer.orders:
             stride = min(stride, max(1, MAX_ORDER_ENTRIES // len(trainer.train)))
+        if alone and layout.parts > 1 and running < self.threads:  # a team has to gather first
+            stride *= 2 * min(self.threads // running, layout.parts)
         if alone:
             stride = self._even_stride(stride, until, divide_up(running, layout.pack_starts))
         # A short task takes several packs a call, as long as every thread still gets a few calls.
@@ -88,9 +90,10 @@ class Scheduler:
     def _drain(self, queue: Queue, timed: bool) -> None:
         blocks = sum(divide_up(len(rows), task.width) for task, _, rows in queue.waiting())
         pending, cancel = set(), np.zeros(1, np.int32)
+        working = set(range(min(self.threads, blocks)))
         try:
-            for _ in range(min(self.threads, blocks)):
-                pending.add(self._pool.submit(self._work, queue, cancel))
+            for worker in range(len(working)):
+                pending.add(self._pool.submit(self._work, queue, cancel, worker, working))
             while pending:
                 left = self.deadline - time.monotonic()
                 done, pending = wait(
@@ -104,11 +107,14 @@ class Scheduler:
         finally:
             cancel[0] = 1
 
-    def _work(self, queue: Queue, cancel: Array) -> None:
+    def _work(self, queue: Queue, cancel: Array, worker: int, working: set[int]) -> None:
         # A thread that finds nothing may leave: each block in flight comes back to its own thread.
+        # Those that have left, or never began, are shared out among the rest as their teams.
         while not cancel[0] and (block := queue.take()):
-            block.task.group.advance(block.rows, block.epoch, block.end, cancel)
+            team = self.threads // len(working)
+            block.task.group.advance(block.rows, block.epoch, block.end, cancel, self._pool, team)
             self._settle(block, queue)
+        working.remove(worker)
 
     def _settle(self, block: Block, queue: Queue) -> None:
         """Counts a block as done, and queues its survivors."""

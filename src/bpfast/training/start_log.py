@@ -41,15 +41,22 @@ class StartLog:
         self._entries: list[Entry] = []
         self._latest = np.full((starts, 2), -1)  # entry and row
 
-    def add(self, group: StartGroup, encoding: Encoding, served: tuple[int, ...]) -> None:
+    def add(
+        self,
+        group: StartGroup,
+        encoding: Encoding,
+        served: tuple[int, ...],
+        whole: tuple[Recipe, Array] | None = None,
+    ) -> None:
+        """``whole`` gives the recipe and the weights of the nets that the group's stood in for."""
+        recipe, kept = whole or (group.trainer.recipe, group.kept)
         rows = np.flatnonzero(group.records["epoch"] >= 0)
         ids, records, trainer = group.ids[rows], group.records[rows], group.trainer
         history = group.state.history if len(rows) == len(group.ids) else group.state.history[rows]
         last = records["misfit"] * trainer.problem.loss_scale(trainer.problem.train)
         self._latest[ids, 0], self._latest[ids, 1] = len(self._entries), np.arange(len(rows))
-        kept, marks = group.kept[rows], trainer.marks
         self._entries.append(
-            Entry(trainer.recipe, encoding, served, ids, records, kept, history, marks, last)
+            Entry(recipe, encoding, served, ids, records, kept[rows], history, trainer.marks, last)
         )
         self.records[ids] = records
         self.set_losses(ids, records["kept_loss"])

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from concurrent.futures import Executor
+
 import numpy as np
 
 from bpfast.kernels.contract import (
@@ -15,12 +17,14 @@ from bpfast.kernels.contract import (
     Source,
     State,
     Status,
+    Team,
     memory_vectors,
 )
 from bpfast.kernels.planning import epoch_cost
 from bpfast.kernels.rows import Rows, make_problem
 from bpfast.training.recipe import Recipe
 from bpfast.training.streams import RowOrders
+from bpfast.training.teamwork import advance_as_team
 from bpfast.utils.arrays import Array
 from bpfast.utils.errors import InputError, Option
 
@@ -112,7 +116,23 @@ class StartGroup:
             self.records["epoch"][rows] < 0, Status.not_run, status
         )
 
-    def advance(self, rows: Array, epoch: int, until: int, cancel: Array) -> None:
-        trainer = self.trainer
+    def advance(
+        self,
+        rows: Array,
+        epoch: int,
+        until: int,
+        cancel: Array,
+        pool: Executor | None = None,
+        threads: int = 1,
+    ) -> None:
+        """Any ``threads`` beyond the caller's come from ``pool``, if the layout can use them."""
+        trainer, problem = self.trainer, self.trainer.problem
         orders = trainer.orders.between(epoch, until) if trainer.orders else None
-        trainer.kernel.advance(trainer.problem, self.state, rows, until, orders, cancel)
+
+        def advance(state: State, starts: Array, team: Team | None) -> None:
+            trainer.kernel.advance(problem, state, starts, until, orders, cancel, team)
+
+        if problem.layout.parts == 1:
+            advance(self.state, rows, None)
+        else:
+            advance_as_team(advance, problem, self.state, rows, cancel, pool, threads)

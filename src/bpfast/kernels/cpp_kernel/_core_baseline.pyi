@@ -1,5 +1,5 @@
 # What cpp/bindings.cpp exports. kernels/contract.py gives the meanings.
-from bpfast.kernels.contract import Committee, Problem, State
+from bpfast.kernels.contract import Committee, Problem, State, Team
 from bpfast.utils.arrays import Array
 
 lanes: dict[str, int]  # by dtype
@@ -11,6 +11,7 @@ def advance(
     until: int,
     orders: Array | None,
     cancel: Array,
+    team: Team | None,
     /,
 ) -> None: ...
 

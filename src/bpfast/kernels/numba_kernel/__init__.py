@@ -22,6 +22,7 @@ from bpfast.kernels.contract import (
     Shape,
     Source,
     State,
+    Team,
 )
 from bpfast.kernels.numba_kernel.linking import link
 from bpfast.kernels.numba_kernel.workspace import for_prediction, for_training, lane_count
@@ -30,7 +31,7 @@ from bpfast.utils.arrays import Array
 
 # The modules that each entry point needs, callees first.
 FORWARD = "product cells activation network"
-TRAINING = f"{FORWARD} gradient misfit start_pack"
+TRAINING = f"{FORWARD} gradient team misfit start_pack"
 OPTIMISERS = {Method.lbfgs: "lbfgs", Method.lm: "cholesky levenberg_marquardt"}
 FACTORED_SYSTEMS = "jacobian_factors primal_system dual_system"
 SOURCES = {Source.slopes: "slope_residuals", Source.free_run: "free_run_residuals"}
@@ -93,6 +94,7 @@ class NumbaKernel:
         until: int,
         orders: Array | None,
         cancel: Array,
+        team: Team | None,
     ) -> None:
         mine = self._thread
         if getattr(mine, "problem", None) is not problem:
@@ -117,6 +119,10 @@ class NumbaKernel:
             orders=0 if orders is None else orders,
             cancel=cancel,
         )
+        if team:
+            first, end, leading, sums, meet = team
+            mine.work.set(first_part=first, end_part=end, leading_parts=leading, meet=meet)
+            mine.work.set(team_sums=sums, slot_size=sums.shape[2], turn=0)
         mine.run(mine.work.address)
 
     def predictor(self, committee: Committee) -> Predictor:

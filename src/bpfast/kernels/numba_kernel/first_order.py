@@ -122,7 +122,7 @@ def _step(work: Work, epoch: int, order: int) -> bool:
             return False
         if rows == 1 and work.pack_starts == 1 and not work.source:
             measure_lone_row(work, order + first)
-        elif not measure(work, train, order + first, rows, work.vectors, True, work.noisy):
+        elif not measure(work, train, order + first, 0, rows, work.vectors, True, work.noisy):
             return False
         updates, first = updates + 1, first + rows
         _update(work, rate, work.batch_weight / train.total_weight, updates)

@@ -12,6 +12,7 @@ from bpfast.kernels.numba_kernel.linking import helper, hook, routine
 from bpfast.kernels.numba_kernel.network import forward, kept_slopes, total_sums, values
 from bpfast.kernels.numba_kernel.product import ADD, ASSIGN
 from bpfast.kernels.numba_kernel.records import TableRecord, Work
+from bpfast.kernels.numba_kernel.team import hand_in
 from bpfast.kernels.numba_kernel.vectors import (
     Pack,
     Reals,
@@ -140,7 +141,8 @@ def measure(
     work: Work,
     table: TableRecord,
     order: int,
-    rows: int,
+    begin: int,
+    end: int,
     weights: Reals,
     with_gradient: bool,
     noisy: bool,
@@ -151,25 +153,25 @@ def measure(
     for s in range(work.pack_starts):
         work.misfit[s] = 0.0
     work.batch_weight = 0.0
-    first = 0
-    while first < rows:
+    first = begin
+    while first < end:
         if first > 0 and raised(work.cancel):
             return False
-        here = min(work.block_packs * work.pack_rows, rows - first)
+        here = min(work.block_packs * work.pack_rows, end - first)
         block = table.data + first * work.columns
         if order != IN_ORDER or not table.in_packs:
             _gather(work, table, order, first, here)
             block = work.gathered
         if work.source:
             find = FIND_GRADIENT if with_gradient else FIND_MISFIT
-            add_residuals(work, weights, block, packs(work, here), first == 0, find)
+            add_residuals(work, weights, block, packs(work, here), first == begin, find)
         else:
             forward(work, weights, block, work.columns, packs(work, here))
             if noisy:
                 subtract_noise(work, order, first, here)
             add_losses(work, noisy)
             if with_gradient:
-                add_block(work, weights, here, sums, ADD if first else ASSIGN)
+                add_block(work, weights, here, sums, ADD if first > begin else ASSIGN)
         first += here
     if with_gradient and work.source:
         total_sums(work, work.sums, gradient, work.weight_count)
@@ -178,6 +180,21 @@ def measure(
     return True
 
 
+@routine
+def measure_all(
+    work: Work, table: TableRecord, weights: Reals, with_gradient: bool, noisy: bool
+) -> bool:
+    count, gradient = packs(work, table.rows), work.vectors + GRADIENT * work.size
+    for part in range(work.first_part, work.end_part):
+        begin = count * part // work.parts * work.pack_rows
+        end = min(count * (part + 1) // work.parts * work.pack_rows, table.rows)
+        if not measure(work, table, IN_ORDER, begin, end, weights, with_gradient, noisy):
+            return False
+        if work.parts > 1 and not hand_in(work, part, gradient, work.weight_count * with_gradient):
+            return False
+    return True
+
+
 @helper
 def measure_training(work: Work, weights: Reals, with_gradient: bool) -> bool:
-    return measure(work, work.train, IN_ORDER, work.train.rows, weights, with_gradient, work.noisy)
+    return measure_all(work, work.train, weights, with_gradient, work.noisy)

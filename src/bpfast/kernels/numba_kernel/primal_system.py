@@ -27,6 +27,7 @@ from bpfast.kernels.numba_kernel.jacobian_factors import deltas, differentiate, 
 from bpfast.kernels.numba_kernel.linking import helper, routine
 from bpfast.kernels.numba_kernel.product import ASSIGN, product
 from bpfast.kernels.numba_kernel.records import PANEL, Work
+from bpfast.kernels.numba_kernel.team import hand_in
 from bpfast.kernels.numba_kernel.vectors import Reals, lanes, load, raised, root, store
 from bpfast.utils.arrays import Array
 
@@ -123,10 +124,9 @@ def _rescale(work: Work) -> None:
         scale(row, cell(work, work.scales + i * work.pack_starts), row, size)
 
 
-@routine
-def linearise(work: Work) -> bool:
+@helper
+def _sum_packs(work: Work, first: int, end: int) -> bool:
     fill(work, work.matrix, 0.0, work.order * work.stride)
-    first, end = 0, packs(work, work.train.rows)
     while first < end:
         count = min(work.block_packs, end - first)
         rows = work.train.data + first * work.columns * work.pack_rows
@@ -136,6 +136,17 @@ def linearise(work: Work) -> bool:
             if not _accumulate(work, index):
                 return False
         first += count
+    return True
+
+
+@routine
+def linearise(work: Work) -> bool:
+    count = packs(work, work.train.rows)
+    for part in range(work.first_part, work.end_part):
+        if not _sum_packs(work, count * part // work.parts, count * (part + 1) // work.parts):
+            return False
+        if work.parts > 1 and not hand_in(work, part, work.matrix, work.order * work.stride):
+            return False
     for layer in range(work.layer_count + work.direct):
         _mirror(work, layer)
     if work.has_factors:

@@ -38,11 +38,12 @@ COLUMNS = "columns target_column weight_column weight_step target_count source"
 SIZES = """layer_count inputs outputs activation output direct keeps_slopes loss weight_count
     group_count pack_starts pack_rows block_packs size slots dual order stride panel_count
     lone_stride array_width past_outputs formed_stride"""
-HOOKS = "add_residuals linearise solve"
+HOOKS = "add_residuals linearise solve meet"
+TEAM = "parts first_part end_part leading_parts slot_size"
 CALL = """assigned_count until mark_count noisy has_factors rows_to_predict member_count
     differentiating"""
 COMMITTEE = "raw_inputs all_outputs encoding"
-CHANGING = "count row_columns stale_grams finite formed_packs oldest"
+CHANGING = "count row_columns stale_grams finite formed_packs oldest turn"
 BUFFERS = """values kept_slopes spare gathered sums vectors decay_factors times_factors cell slope
     direction trial trial_slope shares matrix upper inverse pivots deltas dense_inputs held streamed
     pair_sums scales table_grams input_gram delta_gram divided by_unit by_residual lone_row
@@ -55,9 +56,9 @@ PER_START = "misfit measured objective gain promised trace low high length"
 RECORDS = "layers settings train validation starts state_starts pairs panels jacobian features"
 INTEGERS = "assigned marks indices weight_groups served"
 WORK = _record(
-    i8=f"{SIZES} {COLUMNS} {CALL} {COMMITTEE} {CHANGING} {HOOKS}",
+    i8=f"{SIZES} {COLUMNS} {CALL} {COMMITTEE} {CHANGING} {HOOKS} {TEAM}",
     f8="batch_weight cell_share",
-    intp=f"{BUFFERS} {REALS} {PER_START} {RECORDS} {INTEGERS} history orders cancel",
+    intp=f"{BUFFERS} {REALS} {PER_START} {RECORDS} {INTEGERS} history team_sums orders cancel",
 )
 
 
@@ -70,7 +71,7 @@ def numba_types(dtype: str) -> dict[str, Any]:
     start = StructType("start", START, mutable=START.names or ())
     pointers = {
         **dict.fromkeys(f"{BUFFERS} {REALS}".split(), reals),
-        **dict.fromkeys(f"{PER_START} history".split(), doubles),
+        **dict.fromkeys(f"{PER_START} history team_sums".split(), doubles),
         **dict.fromkeys(INTEGERS.split(), PointerType(types.int64)),
         **dict.fromkeys(("orders", "cancel"), PointerType(types.int32)),
         "layers": StructType("layer", LAYER),

@@ -12,7 +12,7 @@ from typing import Any
 from bpfast.kernels.contract import GRADIENT, KEPT, Method, Status
 from bpfast.kernels.numba_kernel.cells import add_scaled, cell, dot
 from bpfast.kernels.numba_kernel.linking import helper, routine
-from bpfast.kernels.numba_kernel.misfit import IN_ORDER, measure, measure_training
+from bpfast.kernels.numba_kernel.misfit import measure_all, measure_training
 from bpfast.kernels.numba_kernel.records import Work
 from bpfast.kernels.numba_kernel.structs import copy_record
 from bpfast.kernels.numba_kernel.vectors import (
@@ -152,7 +152,7 @@ def _check(work: Work, epoch: int, keep: bool) -> bool:
     held, weights = work.validation, work.vectors
     for s in range(work.pack_starts):
         work.measured[s] = work.misfit[s]
-    if held.rows and not measure(work, held, IN_ORDER, held.rows, weights, False, False):
+    if held.rows and not measure_all(work, held, weights, False, False):
         return False
     any_kept = any_running = False
     for s in range(work.pack_starts):

@@ -151,6 +151,8 @@ def for_training(problem: Problem) -> Workspace:
         validation=_table(problem, problem.validation),
         size=vector * work.lanes,
         slots=slots,
+        parts=layout.parts,
+        end_part=1,
         lone_stride=level * work.lanes,
         starts=np.zeros(layout.pack_starts, START),
         indices=np.zeros(layout.pack_starts, np.int64),

@@ -18,6 +18,7 @@ from bpfast.kernels.contract import (
     Residuals,
     Shape,
     State,
+    Team,
 )
 from bpfast.kernels.numpy_kernel import first_order, lbfgs, levenberg_marquardt
 from bpfast.kernels.numpy_kernel.committee import predict
@@ -60,6 +61,7 @@ class NumpyKernel:
         until: int,
         orders: Array | None,
         cancel: Array,
+        team: Team | None,
     ) -> None:
         for first in range(0, len(starts), problem.layout.pack_starts):
             pack = StartPack(

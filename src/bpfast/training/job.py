@@ -20,7 +20,7 @@ from bpfast.training.start_log import StartLog
 from bpfast.training.starts import StartGroup, Trainer
 from bpfast.training.streams import target_noise
 from bpfast.training.training_set import TrainingSet
-from bpfast.utils.arrays import Array
+from bpfast.utils.arrays import Array, divide_up
 from bpfast.utils.errors import InputError, Message, Option, joined
 from bpfast.utils.threads import thread_count
 
@@ -67,12 +67,15 @@ class Job:
             )
         return StartGroup(trainer, ids, weights, noise)
 
-    def measure_losses(self) -> None:
-        """Sets every start's loss from its weights, on all training rows and without noise."""
+    def measure_losses(self, most: int | None = None) -> None:
+        """Sets every start's loss from its weights, without noise, on all training rows or on about
+        ``most`` evenly spaced ones."""
         # One pass costs less than sending the table to an executor.
         sums, weights = np.zeros((2, len(self.log.losses)))
         with Scheduler(thread_count(self.options.local_jobs)) as local:
-            for groups in self._untrained_waves():
+            for groups in self._untrained_waves(
+                divide_up(len(self.data.train), most) if most else 1
+            ):
                 local.run(groups)
                 for group in groups:
                     weight = group.trainer.problem.train.total_weight
@@ -81,19 +84,19 @@ class Job:
         ids = np.flatnonzero(weights)
         self.log.set_losses(ids, sums[ids] / weights[ids])
 
-    def _untrained_waves(self) -> Iterator[list[StartGroup]]:
+    def _untrained_waves(self, step: int) -> Iterator[list[StartGroup]]:
         views = dict.fromkeys(
             (each.encoding, each.served) for each, *_ in self.log.latest_weights()
         )
         for view in views:
             for part in self.data.seen_by(*view).parts():
-                wave = []
+                wave, rows = [], part if step == 1 else part.take(slice(None, None, step))
                 for entry, ids, weights in self.log.latest_weights():
                     if (entry.encoding, entry.served) != view:
                         continue
                     untrained = Recipe(entry.recipe.shape, Method.gd, 0, self.data.dtype)
                     # Laid out as for one start, so that the bits do not depend on the waves.
-                    trainer = Trainer(load_kernel(), untrained, part, None, 1)
+                    trainer = Trainer(load_kernel(), untrained, rows, None, 1)
                     wave.append(StartGroup(trainer, ids, weights))
                     if sum(group.state.vectors.nbytes for group in wave) > WAVE_BYTES / 2:
                         yield wave

@@ -11,6 +11,7 @@ from bpfast.training.options import DEFAULT_STARTS
 from bpfast.training.recipe import Recipe
 
 PER_ROOT_ROW = 3.6e8  # register operations; a core does about 2.5e9 a second
+MANY_ROWS = 40_000  # a net that has settled on these needs only a few passes over any more
 LANES = {"float32": 16, "float64": 8}
 SLOPE_COST = 3  # in values: its row of J has less structure to save work by
 MULTIPLY_ADDS_PER_OPERATION = 13  # on average, for the progress bar
@@ -20,7 +21,8 @@ def total_budget(rows: int, starts: int, slopes: float = 0.0) -> float:
     """Long tables need fewer passes than short ones, so it grows with the root of the rows, and of
     the ``slopes`` that come with each value."""
     more = (1 + SLOPE_COST * slopes) ** 0.5
-    return PER_ROOT_ROW * rows**0.5 * more * max(starts / DEFAULT_STARTS, 0.1)
+    counted = min(rows, (rows * MANY_ROWS) ** 0.5)
+    return PER_ROOT_ROW * counted**0.5 * more * max(starts / DEFAULT_STARTS, 0.1)
 
 
 def epoch_price(recipe: Recipe, rows: int, residuals: Residuals | None) -> float:

@@ -11,7 +11,7 @@ from bpfast.kernels.activations import Activation
 from bpfast.kernels.contract import Method, Shape
 from bpfast.kernels.planning import system_order
 from bpfast.training.auto.budget import epoch_price, within
-from bpfast.training.auto.folds import LONG_ROWS
+from bpfast.training.auto.folds import LONG_ROWS, VERY_LONG_ROWS
 from bpfast.training.auto.solved import Solved
 from bpfast.training.options import Options
 from bpfast.training.recipe import FIRST_BAYESIAN_DECAY, MAX_LM_ORDER, Recipe, require_size
@@ -23,6 +23,7 @@ ONE_LAYER = ((3,), (6,), (10,), (16,), (24,), (32,), (48,))
 TWO_LAYERS = ((6, 4), (8, 6), (12, 10), (16, 12), (20, 16), (28, 20))
 MAX_EPOCHS = {Method.lm: 150, Method.lbfgs: 300, Method.adam: 500}
 MIN_LM_STEPS = 45
+MIN_OPENING_STEPS = 25  # in a trial on a very long table, whose nets go on before they are chosen
 MAX_WEIGHTS = 50_000  # in a committee, unless max_weights says otherwise
 BINS, ROWS_PER_BIN = 16, 20  # for each input; finer ones only fit noise
 MAX_BINS, ROWS_PER_FINE_BIN = 40, 200  # unless the table is long
@@ -260,7 +261,8 @@ class SearchSpace:
 
     def _can_afford(self, recipe: Recipe) -> bool:
         shape = recipe.shape
-        steps = MIN_LM_STEPS if len(shape.sizes) > 2 else 8
+        steps = MIN_OPENING_STEPS if len(self.data.train) >= VERY_LONG_ROWS else MIN_LM_STEPS
+        steps = steps if len(shape.sizes) > 2 else 8
         order = system_order(shape, len(self.data.train), self.data.residuals)
         price = epoch_price(recipe, self.rows, self.data.residuals)
         return order <= MAX_LM_ORDER and steps * price <= self.allowance

@@ -17,7 +17,7 @@ SLOPED_MEMBERS = 3  # of one kind, on exact slopes: there longer training gains 
 
 class Choice(NamedTuple):
     candidate: Candidate
-    starts: list[int]  # empty for a solved one, which has none yet
+    starts: list[int]
     shares: Array  # of each output; for all of its starts together
 
 
@@ -37,9 +37,7 @@ def choose(search: Search, comparisons: list[Comparison]) -> list[Choice]:
     ]
     counts = committee_counts(
         shares,
-        available=np.array(
-            [len(w) or bool(c.solved) for c, w in zip(candidates, winners, strict=True)]
-        ),
+        available=np.array([len(own) for own in winners]),
         sizes=np.array([candidate.recipe.shape.weights for candidate in candidates]),
         most=options.committee or MAX_MEMBERS + MEMBERS_PER_TARGET * (len(comparisons) - 1),
         cap=weight_cap(options, search.job.data),

@@ -18,6 +18,9 @@ TINY_ROWS = 12  # none can be spared: one is left out at a time
 FEW_ROWS = 600  # one fold says too little, and trials are cheap: no candidate is dropped
 SHORT_ROWS = 3000  # up to here every row is held out once
 LONG_ROWS = 20_000  # trials train on no more, and beyond it some rows are never trained on
+VERY_LONG_ROWS = 70_000  # so many more than that can change which net is best
+MIDDLE_ROWS = 100_000  # a net that has settled on a fifth of them settles on these in a few steps
+HELD_PART = 20  # of a million rows, one in twenty is needed to tell nets apart under heavy noise
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +52,9 @@ class SearchFolds(NamedTuple):
     final: Fold  # what the chosen nets go on to train on
     reserved: bool  # the held rows stay out of that too
     split: Split | None
+    middle: Fold | None = (
+        None  # on a long table, what the promising nets train on before the choice
+    )
 
 
 def search_folds(data: TrainingSet, options: Options) -> SearchFolds:
@@ -75,9 +81,12 @@ def search_folds(data: TrainingSet, options: Options) -> SearchFolds:
                 False,
                 split,
             )
-        holds = split.held_out(1 / max(10, min(count // LONG_ROWS, split.count // 5)), seed)
+        holds = split.held_out(
+            1 / max(10, min(count // LONG_ROWS, split.count // 5, HELD_PART)), seed
+        )
         final, held = Fold(np.flatnonzero(~holds)), np.flatnonzero(holds)
-    sample = final.train
-    if len(sample) > LONG_ROWS:
-        sample = np.sort(generator(seed, Purpose.folds, 2).choice(sample, LONG_ROWS, replace=False))
-    return SearchFolds([Fold(sample, held)] * min(most, 5), final, True, split)
+    order = generator(seed, Purpose.folds, 2).permutation(final.train)
+    first, middle = (Fold(np.sort(order[:n]), held) for n in (LONG_ROWS, MIDDLE_ROWS))
+    if count < VERY_LONG_ROWS:
+        return SearchFolds([first] * min(most, 5), final, True, split)
+    return SearchFolds([first] * min(most, 2), final, True, split, middle)

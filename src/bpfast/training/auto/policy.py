@@ -29,7 +29,9 @@ from bpfast.training.pilot.pilot import Pilot
 from bpfast.utils.arrays import Array
 
 TRIALS_SHARE = 0.6  # of the budget; the chosen nets get the rest
+MIDDLE_SHARE = 0.2  # of the budget: what the trials give up for a long table's middle stage
 DIVERGED_LOSS = 1e6  # times the square of the largest target
+MAX_MEASURED_ROWS = 100_000  # they give the loss of a start to about 1%
 MAX_TARGETS_APART = 12  # more share their nets, since each would get too few starts of its own
 
 
@@ -43,20 +45,32 @@ def train_auto(job: Job, pilot: Pilot | None) -> Selection:
     budget = total_budget(rows, options.n_starts, data.slopes_per_value)
     job.scheduler.progress.total = MULTIPLY_ADDS_PER_OPERATION * budget
     division, targets = search_folds(data, options), _targets(job)
-    allowance = TRIALS_SHARE * budget / min(options.n_starts, planned_trials(division.folds))
+    middle_budget = MIDDLE_SHARE * budget if division.middle else 0
+    trials_budget = TRIALS_SHARE * budget - middle_budget
+    allowance = trials_budget / min(options.n_starts, planned_trials(division.folds))
     space = SearchSpace(options, data, len(division.folds[0].train), allowance)
     deadline = None if options.max_time is None else job.scheduler.deadline - options.max_time / 2
     with pilot_effort(options, len(data.served), deadline) as effort:
         solved = solved_candidates(job, pilot if len(targets[0]) == 1 else None, division, effort)
         independent = not division.split or division.split.independent
-        search = Search(job, effort, targets, options.n_starts - len(solved), independent)
-        run_rounds(search, space, division.folds, solved)
-        comparisons = [search.comparison(target) for target in targets]
+        search = Search(job, effort, targets, solved, independent)
+        run_rounds(search, space, division, solved)
+        if division.middle:  # but without noise, more steps gain more than more rows
+            running = [c for each in search.comparisons() for c in each.candidates if c.effort == 1]
+            nets = {candidate: search.winners(candidate) for candidate in running}
+            refit(job, space, nets, division.middle, middle_budget, division.folds[0])
+            solve(job, search.solved, nets, division.middle, effort)
+            search.judge_again(nets)
+        comparisons = search.comparisons()
         choices = choose(search, comparisons)
-        for fold in division.folds:
+        for fold in filter(None, [*division.folds, division.middle]):
             fold.forget_rows()  # to make room for those of the refit
-        refit(job, space, choices, division.final, (1 - TRIALS_SHARE) * budget)
-        solve(job, solved, choices, division.final, effort)
+        nets = {choice.candidate: choice.starts for choice in choices}
+        refit(job, space, nets, division.final, (1 - TRIALS_SHARE) * budget, division.middle)
+        solve(job, search.solved, nets, division.final, effort)
+        if division.middle:  # the held rows are still unseen, and the nets have changed much
+            search.judge_again([*nets, *solved])
+            choices = choose(search, search.comparisons())
     selection = _healthy(job, choices)
     if data.held is not None:
         return selection
@@ -83,7 +97,7 @@ def _targets(job: Job) -> list[Target]:
 
 def _healthy(job: Job, choices: list[Choice]) -> Selection:
     """Trials saw only some rows, in single precision, so each start is judged on them all."""
-    job.measure_losses()
+    job.measure_losses(MAX_MEASURED_ROWS)
     log, y = job.log, job.data.train.y
     hopeless = ~(log.losses < DIVERGED_LOSS * np.square(max(y.max(), -y.min(), 1), dtype=float))
     log.records["status"][hopeless & (log.records["status"] != Status.not_run)] = Status.diverged

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +17,6 @@ from bpfast.training.auto.candidates import (
     SearchSpace,
     batch_size,
 )
-from bpfast.training.auto.committee import Choice
 from bpfast.training.auto.folds import LONG_ROWS, Fold
 from bpfast.training.auto.solved import TUNING_ROWS
 from bpfast.training.extrapolation import run_with_leaps
@@ -27,38 +27,47 @@ from bpfast.utils.arrays import Array, divide_up
 
 # Exact slopes make each step dear, and pin a net down so well that every step lowers its error.
 SLOPED_EFFORT = 2.3
+SETTLED_STEPS = 3  # of Levenberg-Marquardt: near its minimum, each gains most of what is left
+MAX_SOLVED_ROWS = 1_000_000  # about ten seconds' work
 
 
-def refit(job: Job, space: SearchSpace, choices: list[Choice], final: Fold, budget: float) -> None:
+def refit(
+    job: Job,
+    space: SearchSpace,
+    nets: dict[Candidate, list[int]],
+    part: Fold,
+    budget: float,
+    settled_on: Fold | None = None,
+) -> None:
+    """``settled_on`` is the sample of a long table that these starts last trained on."""
     if job.scheduler.out_of_time:
         return
-    trained = [choice for choice in choices if not choice.candidate.solved]
-    allowance = budget / max(sum(len(choice.starts) for choice in trained), 2)
-    groups = [_enter(job, space, c, np.array(starts), final, allowance) for c, starts, _ in trained]
-    run_with_leaps(job.scheduler, groups, [choice.candidate.effort > 1 for choice in trained])
-    for (candidate, _, _), group in zip(trained, groups, strict=True):
+    trained = {candidate: starts for candidate, starts in nets.items() if not candidate.solved}
+    allowance = budget / max(sum(map(len, trained.values())), 2)
+    groups = [
+        _enter(job, space, candidate, np.array(starts), part, allowance, settled_on)
+        for candidate, starts in trained.items()
+    ]
+    run_with_leaps(job.scheduler, groups, [candidate.effort > 1 for candidate in trained])
+    for candidate, group in zip(trained, groups, strict=True):
         # Adam begins by shaking its weights, so a run cut short is worse than where it began.
         if not (group.trainer.recipe.anneal and Status.max_time in group.records["status"]):
             job.log.add(group, candidate.view.encoding, candidate.view.served)
 
 
 def solve(
-    job: Job, solved: list[Candidate], choices: list[Choice], final: Fold, effort: Effort
+    job: Job, starts: dict[Candidate, int], chosen: Container[Candidate], part: Fold, effort: Effort
 ) -> None:
-    """The solved candidates have the last starts."""
-    rows, first = final.rows(job.data)[0], job.options.n_starts - len(solved)
-    chosen = {choice.candidate for choice in choices}
+    """Those that were not chosen only need some net for their start, so few rows will do."""
+    rows = part.rows(job.data)[0]
 
     def net_of(candidate: Candidate) -> Net:
         assert candidate.solved
-        return candidate.solved.net(rows, effort.stop, None if candidate in chosen else TUNING_ROWS)
+        most = MAX_SOLVED_ROWS if candidate in chosen else TUNING_ROWS
+        return candidate.solved.net(rows, effort.stop, most)
 
-    nets = effort.map(net_of, solved)
-    for start, (candidate, net) in enumerate(zip(solved, nets, strict=True), first):
-        _log_solved(job, candidate, net, start, final.thinned(LONG_ROWS))
-        for choice in choices:
-            if choice.candidate is candidate:
-                choice.starts.append(start)
+    for (candidate, start), net in zip(starts.items(), effort.map(net_of, starts), strict=True):
+        _log_solved(job, candidate, net, start, part.thinned(LONG_ROWS))
 
 
 def _log_solved(job: Job, candidate: Candidate, net: Net, start: int, final: Fold) -> None:
@@ -72,7 +81,13 @@ def _log_solved(job: Job, candidate: Candidate, net: Net, start: int, final: Fol
 
 
 def _enter(
-    job: Job, space: SearchSpace, candidate: Candidate, ids: Array, part: Fold, allowance: float
+    job: Job,
+    space: SearchSpace,
+    candidate: Candidate,
+    ids: Array,
+    part: Fold,
+    allowance: float,
+    settled_on: Fold | None,
 ) -> StartGroup:
     recipe, log, allowance = candidate.recipe, job.log, allowance * candidate.effort
     view = candidate.view
@@ -80,6 +95,8 @@ def _enter(
     allowance *= SLOPED_EFFORT if view.residuals and candidate.effort > 1 else 1
     if recipe.method == Method.lm:  # on a long table, enough steps matter more than the last rows
         least, steps = (PRECISE_ROWS, 300) if candidate.effort > 1 else (LONG_ROWS, MIN_LM_STEPS)
+        if settled_on and candidate.effort == 1:
+            least, steps = len(settled_on.train), SETTLED_STEPS
         price = epoch_price(recipe, len(part.train), view.residuals) * (
             5 if candidate.is_linear else steps
         )
@@ -88,7 +105,9 @@ def _enter(
         recipe = replace(recipe, epochs=divide_up(recipe.epochs * space.rows, 3 * len(part.train)))
     else:
         if recipe.method == Method.adam:
-            recipe = replace(recipe, batch_size=batch_size(len(part.train)))
+            # The more rows, the smaller the errors that are left, and the steps that find them.
+            rate = recipe.learning_rate * min(LONG_ROWS / len(part.train), 1) ** 0.4
+            recipe = replace(recipe, batch_size=batch_size(len(part.train)), learning_rate=rate)
         recipe = space.paid_for(
             recipe, len(part.train), allowance, 12 if candidate.effort > 1 else 2
         )

@@ -4,6 +4,7 @@
 2. Where those found noise, so do wide nets under Adam, nets on bins, and a net for each target.
    Where they found none, the largest small nets are trained for longer in double precision.
 3. The promising candidates get trials on the other folds.
+4. On a long table they go on training on more rows, where larger nets overtake smaller ones.
 """
 
 from __future__ import annotations
@@ -14,11 +15,12 @@ from itertools import chain, zip_longest
 import numpy as np
 
 from bpfast.training.auto.candidates import PRECISE_ROWS, Candidate, SearchSpace
-from bpfast.training.auto.folds import FEW_ROWS, Fold
+from bpfast.training.auto.folds import FEW_ROWS, Fold, SearchFolds
 from bpfast.training.auto.search import Comparison, Search
 
 CANDIDATES, SURVIVORS = 14, 5  # that the budget is planned for
 SECOND_ROUND = 8  # candidates: five wide nets and three on bins
+LARGEST_AND_SMALLEST = 5  # how many of the small nets it takes to have those, and the linear ones
 NOISE_FREE = 1e-4  # a scaled mean squared error so small that training, not noise, is the limit
 
 
@@ -27,24 +29,27 @@ def planned_trials(folds: list[Fold]) -> int:
 
 
 def run_rounds(
-    search: Search, space: SearchSpace, folds: list[Fold], solved: list[Candidate]
+    search: Search, space: SearchSpace, division: SearchFolds, solved: list[Candidate]
 ) -> None:
     """Each trial needs a start, so few starts mean few candidates."""
+    folds = division.folds
     split = len(folds) if len(space.data.train) <= FEW_ROWS else 1
     first, later, targets = folds[:split], folds[split:], len(search.targets)
-    survivors = SURVIVORS + min(targets - 1, search.starts // 50)
+    survivors = SURVIVORS - bool(division.middle) + min(targets - 1, search.starts // 50)
     places = (search.starts_left - survivors * len(later)) // len(first)
     second_places = min(SECOND_ROUND + targets * (targets > 1), places * 2 // 5)
     small = space.small_nets()[: places - second_places]
+    if division.middle:  # the middling nets would win the trials, and then fall behind
+        small = small[:LARGEST_AND_SMALLEST]
     needed = len(small) * len(first)
     spare = search.starts_left - needed - second_places * len(first) - survivors * len(later)
-    if later:  # the promising candidates get the other half
+    if later and not division.middle:  # the promising candidates get the other half
         spare //= 2
-    elif second_places:  # restarts gain wide nets little
+    elif second_places and not later:  # restarts gain wide nets little
         spare = spare * 9 // 10
     search.try_out([*small, *solved], first, needed + spare)
 
-    comparisons = [search.comparison(target) for target in search.targets]
+    comparisons = search.comparisons()
     exact = [each for each in comparisons if _is_exact(each) and not space.classes]
     noisy = [each for each in comparisons if not _is_exact(each) or space.classes]
     precise = _in_turns(_precise_nets(space, each) for each in exact)
@@ -56,10 +61,18 @@ def run_rounds(
     second = [*precise[: len(exact)], *_nets_for_noise(space, noisy or exact)][:second_places]
     search.try_out(second, first, len(second) * len(first) if later else search.starts_left)
     if later:
-        promising = search.promising(survivors)
+        promising = _varied(search, survivors) if division.middle else search.promising(survivors)
         if all(candidate.solved for candidate in promising):  # the starts that are left need a net
             promising = [*promising, *small[:1]]
         search.try_out(promising, later, search.starts_left)
+
+
+def _varied(search: Search, count: int) -> list[Candidate]:
+    """Large nets gain most from the rows that trials did not see, so each kind keeps its best."""
+    ranked = search.promising(len(search.trials))
+    large = [c for c in ranked if len(c.recipe.shape.sizes) > 3 or c.solved]
+    leaders = {(c.recipe.method, c.view.encoding): c for c in reversed(large)}
+    return list(dict.fromkeys([*ranked[: len(search.targets)], *leaders.values(), *ranked]))[:count]
 
 
 def _is_exact(comparison: Comparison) -> bool:

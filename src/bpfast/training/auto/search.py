@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -35,12 +36,19 @@ class Comparison(NamedTuple):
 
 class Search:
     def __init__(
-        self, job: Job, effort: Effort, targets: list[Target], starts: int, independent: bool
+        self,
+        job: Job,
+        effort: Effort,
+        targets: list[Target],
+        solved: list[Candidate],
+        independent: bool,
     ) -> None:
         self.job, self.effort, self.targets = job, effort, targets
         self.trials: dict[Candidate, list[Trial]] = {}
         self.independent = independent  # else evidence rewards a memory of similar rows
-        self.starts, self.starts_left = starts, starts
+        # The solved candidates have the last starts.
+        self.starts = self.starts_left = job.options.n_starts - len(solved)
+        self.solved = {candidate: self.starts + k for k, candidate in enumerate(solved)}
 
     def try_out(self, candidates: list[Candidate], folds: list[Fold], starts: int) -> None:
         """One trial for each candidate and fold. Those that train share ``starts``."""
@@ -60,8 +68,18 @@ class Search:
         if (solved := trial.candidate.solved) and not self.effort.stop():
             rows = trial.fold.rows(self.job.data)
             trial.record(solved.held_out(*rows, self.effort.stop)[:, None])
+            trial.ranking = [self.solved[trial.candidate]]
 
-    def comparison(self, target: Target) -> Comparison:
+    def judge_again(self, candidates: Iterable[Candidate]) -> None:
+        """After their winners have gone on training, still without the held rows."""
+        for candidate in candidates:
+            for trial in self.trials.get(candidate, ()):
+                trial.predict(self.job)
+
+    def comparisons(self) -> list[Comparison]:
+        return [self._comparison(target) for target in self.targets]
+
+    def _comparison(self, target: Target) -> Comparison:
         """Of the candidates for this target that finished the most trials."""
         own = {c: trials for c, trials in self.trials.items() if target[0] in c.view.served}
         done = {c: [t.outputs is not None for t in trials] for c, trials in own.items()}
@@ -132,8 +150,7 @@ class Search:
     def promising(self, count: int) -> list[Candidate]:
         """By their own error and by what they add to a mixture, for each target in turn."""
         rankings = []
-        for target in self.targets:
-            comparison = self.comparison(target)
+        for comparison in self.comparisons():
             places = np.argsort(np.argsort(comparison.errors))
             order = np.argsort(places - len(places) * self.shares(comparison), kind="stable")
             rankings.append([comparison.candidates[i] for i in order])
@@ -141,4 +158,4 @@ class Search:
         return list(dict.fromkeys(c for turn in turns for c in turn if c))[:count]
 
     def winners(self, candidate: Candidate) -> list[int]:
-        return [trial.ranking[0] for trial in self.trials[candidate] if trial.ranking]
+        return list(dict.fromkeys(t.ranking[0] for t in self.trials[candidate] if t.ranking))

@@ -133,6 +133,6 @@ class Solved:
             process = thorough_process(rows, process, stop=stop)
         return process.predict(rows, x)[0]
 
-    def net(self, rows: Rows, stop: Stop, most: int | None = None) -> Net:
-        most = most or (None if self.sloped is None else MAX_OBSERVATIONS)
+    def net(self, rows: Rows, stop: Stop, most: int) -> Net:
+        most = most if self.sloped is None else min(most, MAX_OBSERVATIONS)
         return self.layer.solve(samples_of(rows, self.output, most, self.sloped), stop)

@@ -7,7 +7,7 @@ import numpy as np
 from bpfast.kernels.activations import Activation
 from bpfast.kernels.contract import Method, Shape
 from bpfast.training.auto.candidates import Candidate, weight_cap
-from bpfast.training.auto.folds import LONG_ROWS, SHORT_ROWS, SearchFolds
+from bpfast.training.auto.folds import SHORT_ROWS, SearchFolds
 from bpfast.training.auto.solved import TUNING_ROWS, Solved
 from bpfast.training.job import Job
 from bpfast.training.keywords import DEFAULT_STARTS
@@ -19,9 +19,10 @@ from bpfast.utils.random import Purpose, generator
 
 SINES = 256  # twice as many gained nothing on up to 300 rows
 MAX_SLOPED_SINES = 512  # with slopes there is more to fit, but the cost grows with the cube
+MAX_NOISY_SINES = 192
 MIN_SINES = 24  # fewer cannot stand in for a process
 WEIGHTS_SHARE = 0.6  # of the committee's limit; trained nets get the rest
-NOISY = 0.01  # of the variance; on many rows with more noise than this, trained nets do better
+NOISY = 0.01  # of the variance; on thousands of rows with more noise, trained nets do better
 # Any of these says what kind of net the user wants.
 DESCRIBE_NETS = ["hidden", "output", "committee", "init", "dtype"]
 DESCRIBE_TRAINING = ["epochs", "goal", "weight_decay", "target_noise"]
@@ -57,16 +58,15 @@ def solved_candidates(
     @np.errstate(all="ignore")
     def candidates(output: int) -> list[Candidate]:
         start = pilot.on(data.encoding, output)
-        if (
-            not start
-            or effort.stop()
-            or (SHORT_ROWS < len(rows) <= LONG_ROWS and start.noise_share > NOISY)
-        ):
+        noisy = bool(start and start.noise_share > NOISY)
+        if not start or effort.stop() or (len(rows) > SHORT_ROWS and not division.middle and noisy):
             return []
         random = generator(options.seed, Purpose.pilot, 1 + output)
-        solved = Solved.of(rows, output, start, units, restarts, random, effort.stop)
+        # Under noise more units gain nothing, and on a very long table they cost the most.
+        size = min(units, MAX_NOISY_SINES) if division.middle and noisy else units
+        solved = Solved.of(rows, output, start, size, restarts, random, effort.stop)
         view = data.seen_by(data.encoding, (output,))
-        layers: list[tuple[Solved | None, int]] = [(solved, units)]
+        layers: list[tuple[Solved | None, int]] = [(solved, size)]
         if view.residuals:  # the first stays in the running, in case the gradients are wrong
             layers.append(
                 (solved.with_slopes(rows, sloped_units, random, effort.stop), sloped_units)

@@ -34,6 +34,11 @@ class Trial:
     ranking: list[int] = field(default_factory=list)  # its usable starts, the best first
     outputs: Array | None = None  # the best one's, for the held rows and the outputs that it serves
 
+    def predict(self, job: Job) -> None:
+        if self.ranking:
+            best = job.log.member(self.ranking[0]).net
+            self.record(net_outputs(job, best, self.fold.rows(self.candidate.view)[1]))
+
     def record(self, outputs: Array) -> None:
         self.outputs = np.nan_to_num(outputs, nan=1e100).clip(-1e100, 1e100)
 
@@ -106,9 +111,7 @@ def run_trials(job: Job, trials: list[Trial], starts: range) -> None:
         job.log.add(group, view.encoding, view.served)
         finished = np.flatnonzero(group.records["status"] < Status.dropped)
         trial.ranking = group.ids[[*_rank(job, trial, group, finished), *dropped[trial]]].tolist()
-        if trial.ranking:
-            best = job.log.member(trial.ranking[0]).net
-            trial.record(net_outputs(job, best, trial.fold.rows(view)[1]))
+        trial.predict(job)
 
 
 def _enter(job: Job, trial: Trial, starts: range) -> StartGroup:

@@ -13,28 +13,44 @@ from bpfast.utils.arrays import Array
 Covariance = tuple[Array, Callable[[Array], Array]]
 
 
-def linear_kernel(a: Array, b: Array) -> Array:
-    return a @ b.T / a.shape[1] + 1
+FAR = 40  # e-folds: a covariance that has fallen so far is nothing, and more would give subnormals
+
+
+def linear_kernel(a: Array, b: Array, variance: float) -> Array:
+    return _with(a / a.shape[1], 1) * float(variance) @ _with(b, 1).T
+
+
+def _squared_distances(a: Array, b: Array) -> Array:
+    return _with(-2 * a, np.vecdot(a, a), 1) @ _with(b, 1, np.vecdot(b, b)).T
+
+
+def _with(x: Array, *columns: Array | float) -> Array:
+    """Further columns let one matrix product do what would take more passes over its result."""
+    return np.column_stack([x, *(np.full(len(x), column, x.dtype) for column in columns)])
 
 
 def matern(a: Array, b: Array) -> Covariance:
-    squares = np.maximum((a * a).sum(axis=1)[:, None] + (b * b).sum(axis=1) - 2 * a @ b.T, 0)
-    distance = np.sqrt(5 * squares)
-    decay = np.exp(-np.minimum(distance, 300))  # past that, products would be slow subnormals
-    body = (1 + distance) * decay
+    """In place where it can be, since passes over the matrix are most of its cost."""
+    kernel = np.sqrt(_squared_distances(a * 5**0.5, b * 5**0.5).clip(0, FAR**2))
+    decay, body = np.exp(-kernel), kernel + 1
+    body *= decay
+    kernel *= kernel
+    kernel *= decay
+    kernel /= 3
+    kernel += body
 
     def slopes(by_entry: Array) -> Array:
         pulls = by_entry * body
         return -10 / 3 * (pulls.sum(axis=1) @ (a * a) - np.einsum("rc,rc->c", a, pulls @ a))
 
-    return body + 5 / 3 * squares * decay, slopes
+    return kernel, slopes
 
 
 def product(a: Array, b: Array, mixing: Array) -> Covariance:
-    kernel, parts = np.ones((len(a), len(b))), []
-    for left, right, share in zip(a.T, b.T, mixing, strict=True):
+    kernel, parts = np.ones((len(a), len(b)), a.dtype), []
+    for left, right, share in zip(a.T, b.T, mixing.tolist(), strict=True):
         squares = np.subtract.outer(left, right) ** 2
-        bump = share * np.exp(-0.5 * np.minimum(squares, 600))
+        bump = share * np.exp(-0.5 * np.minimum(squares, 2 * FAR))
         factor = bump + (1 - share)
         kernel *= factor
         parts.append((squares, np.divide(bump, factor, out=bump)))

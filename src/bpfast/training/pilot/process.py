@@ -19,6 +19,9 @@ from bpfast.utils.arrays import Array, row_chunks
 
 JITTER = 1e-14  # times the root of the rows: what rounding does to the covariance's eigenvalues
 FEW_ROWS = 20  # fewer cannot tell noise from signal, and the prior then leans to following them
+# Single precision halves the time of predicting many rows. This much noise hides its rounding, and
+# the squares of inputs within this reach do not overflow.
+MANY_ROWS, SINGLE_NOISE, SINGLE_REACH = 20_000, 1e-3, 1e12
 
 
 class Sample(NamedTuple):
@@ -77,7 +80,7 @@ class Process:
         return cls(np.full(inputs, detail / np.sqrt(inputs)), mixing, noise=noise)
 
     def covariance(self, a: Array, b: Array) -> Array:
-        return self._kernel(a, b)[0] + self.linear * linear_kernel(a, b)
+        return self._kernel(a, b)[0] + linear_kernel(a, b, self.linear)
 
     def nugget(self, rows: Sample) -> Array:
         weights = rows.weights(self.noise / (self.slope_noise or 1))
@@ -100,11 +103,19 @@ class Process:
         """The mean for the rows ``at`` of ``x``, and its variance in the kernel's unit."""
         at = np.arange(len(x)) if at is None else at
         root, (mean, variance) = self.whitener(rows), np.empty((2, len(at)))
+        quick = len(at) > MANY_ROWS and self.noise > SINGLE_NOISE * (1 + self.linear)
+        root, own, white = (
+            a.astype("f4" if quick else "f8") for a in (root, rows.x, root @ rows.y)
+        )
         for chunk in row_chunks(len(at), len(rows.y)):
             new = encode(x[at[chunk]])
-            along = root @ self.covariance(rows.x, new)
-            prior = 1 + self.linear * (1 + np.mean(new**2, axis=1))
-            mean[chunk], variance[chunk] = (root @ rows.y) @ along, prior - (along**2).sum(axis=0)
+            near = new.clip(-SINGLE_REACH, SINGLE_REACH).astype("f4") if quick else new
+            along = root @ self.covariance(own, near)
+            prior = 1 + self.linear * (1 + np.mean(near**2, axis=1))
+            mean[chunk], variance[chunk] = (
+                white @ along,
+                prior - np.einsum("rc,rc->c", along, along),
+            )
         return mean, np.maximum(variance, 0)
 
     def fitted(self, rows: Sample, steps: int, stop: Callable[[], bool] = bool) -> Process:
@@ -192,7 +203,7 @@ class Process:
     def _among(self, rows: Sample) -> tuple[Covariance, Array]:
         """The kernel and the linear model's covariance, among the observations."""
         if rows.slopes is None:
-            return self._kernel(rows.x, rows.x), self.linear * linear_kernel(rows.x, rows.x)
+            return self._kernel(rows.x, rows.x), linear_kernel(rows.x, rows.x, self.linear)
         assert self.mixing is not None
         lines, known = rows.lines(), ~np.isnan(rows.slopes)
         kernel = product_with_slopes(rows.x, self.frequencies, self.mixing, known)
@@ -200,7 +211,7 @@ class Process:
 
     def _kernel(self, a: Array, b: Array) -> Covariance:
         active = self.active
-        a, b = a[:, active] * self.frequencies[active], b[:, active] * self.frequencies[active]
+        a, b = (x[:, active] * self.frequencies[active].astype(x.dtype) for x in (a, b))
         return matern(a, b) if self.mixing is None else product(a, b, self.mixing[active])
 
 

@@ -20,6 +20,7 @@ from bpfast.utils.arrays import Array, row_chunks
 
 POOL = 8  # frequencies drawn for each one kept
 WIDENINGS = np.array([1, 1.5, 2.25, 3.5])  # exact rows are sensitive to the spectrum's far tail
+SINGLE_NOISE = 1e-6  # of the variance: it hides the rounding of sines that are ten times as fast
 MAX_SVD_ROWS = 640  # beyond, normal equations are far cheaper, and good to eight digits
 
 
@@ -40,7 +41,7 @@ class SineLayer:
         frequencies, mass = _spectrum(process, POOL * units, random)
         root, nugget = process.whitener(rows), process.nugget(rows)
         leverage = mass * sum(
-            ((root @ wave) ** 2).sum(axis=0) for wave in _waves(frequencies, rows)
+            ((root @ wave) ** 2).sum(axis=0) for wave in _waves(frequencies, rows, process.noise)
         )
         chance = leverage + 1e-300
         for _ in range(10):  # what the certain ones cannot use goes to the others
@@ -53,7 +54,7 @@ class SineLayer:
 
     def _weighted(self, rows: Sample) -> Array:
         """A row for each observation: the basis, and then what was observed."""
-        waves = [wave * self.amplitudes for wave in _waves(self.frequencies, rows)]
+        waves = [wave * self.amplitudes for wave in _waves(self.frequencies, rows, self.noise)]
         block = np.column_stack([*waves, rows.lines() * np.sqrt(self.linear), rows.observations])
         block *= np.sqrt(rows.weights(self.slope_weight))[:, None]
         return block
@@ -110,9 +111,10 @@ class SineLayer:
         )
 
 
-def _waves(frequencies: Array, rows: Sample) -> tuple[Array, Array]:
+def _waves(frequencies: Array, rows: Sample, noise: float) -> tuple[Array, Array]:
     """What a sine and a cosine of each frequency are for each observation."""
     angles, (columns, at) = rows.x @ frequencies.T, rows.slope_cells
+    angles = angles.astype(np.float32) if noise > SINGLE_NOISE else angles
     sine, cosine, along = np.sin(angles), np.cos(angles), frequencies.T[columns]
     if not len(at):
         return sine, cosine

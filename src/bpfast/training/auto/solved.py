@@ -83,11 +83,12 @@ class Solved:
         output: int,
         start: Process,
         units: int,
+        tuning_rows: int,
         restarts: int,
         random: np.random.Generator,
         stop: Stop,
     ) -> Solved:
-        tuning = sample_of(rows, output, TUNING_ROWS)
+        tuning = sample_of(rows, output, tuning_rows)
         process = thorough_process(tuning, start, restarts, stop)
         layer = SineLayer.of(process, sample_of(rows, output, LEVERAGE_ROWS), units, random)
         count, inputs = tuning.x.shape

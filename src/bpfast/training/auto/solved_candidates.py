@@ -20,9 +20,10 @@ from bpfast.utils.random import Purpose, generator
 SINES = 256  # twice as many gained nothing on up to 300 rows
 MAX_SLOPED_SINES = 512  # with slopes there is more to fit, but the cost grows with the cube
 MAX_NOISY_SINES = 192
+MIN_NOISY_ROWS = 100  # on fewer, what looks like noise may be a curve that is yet to be found
 MIN_SINES = 24  # fewer cannot stand in for a process
 WEIGHTS_SHARE = 0.6  # of the committee's limit; trained nets get the rest
-NOISY = 0.01  # of the variance; on thousands of rows with more noise, trained nets do better
+NOISY = 0.01  # of the variance
 # Any of these says what kind of net the user wants.
 DESCRIBE_NETS = ["hidden", "output", "committee", "init", "dtype"]
 DESCRIBE_TRAINING = ["epochs", "goal", "weight_decay", "target_noise"]
@@ -39,6 +40,11 @@ def solved_candidates(
     room = WEIGHTS_SHARE * weight_cap(options, data) / outputs / (inputs + 2)
     units = int(min(wanted, 2 * len(rows) + 32, room))
     restarts = int(more * min(3, (150 / len(rows)) ** 2))
+    tuning_rows = int(TUNING_ROWS * min(more, 1) ** (1 / 3))  # the cost grows with their cube
+    # Under noise, the layer gains only a little beside trained nets, and costs as much as many
+    # starts. It pays on few rows, and on so many that each step of a net is dear.
+    worth_noise = len(rows) <= max(SHORT_ROWS * min(more, 1) ** 2, MIN_NOISY_ROWS)
+    worth_noise |= division.middle is not None and more >= 0.5
     observations = len(rows) * (1 + data.slopes_per_value)
     sloped_units = int(
         min(
@@ -59,12 +65,12 @@ def solved_candidates(
     def candidates(output: int) -> list[Candidate]:
         start = pilot.on(data.encoding, output)
         noisy = bool(start and start.noise_share > NOISY)
-        if not start or effort.stop() or (len(rows) > SHORT_ROWS and not division.middle and noisy):
+        if not start or effort.stop() or (noisy and not worth_noise):
             return []
         random = generator(options.seed, Purpose.pilot, 1 + output)
         # Under noise more units gain nothing, and on a very long table they cost the most.
         size = min(units, MAX_NOISY_SINES) if division.middle and noisy else units
-        solved = Solved.of(rows, output, start, size, restarts, random, effort.stop)
+        solved = Solved.of(rows, output, start, size, tuning_rows, restarts, random, effort.stop)
         view = data.seen_by(data.encoding, (output,))
         layers: list[tuple[Solved | None, int]] = [(solved, size)]
         if view.residuals:  # the first stays in the running, in case the gradients are wrong

@@ -25,11 +25,16 @@ def unexplained(process: Process, rows: Sample) -> float:
     return float(rows.weight @ residuals**2 / max(rows.weight @ rows.y**2, 1e-300))
 
 
+def _is_cheap(rows: Sample) -> bool:
+    """For the smooth kernel."""
+    count, inputs = rows.x.shape
+    return count**2 * inputs <= CHEAP_CELLS and inputs <= MAX_SMOOTH_INPUTS
+
+
 def quick_process(rows: Sample, stop: Stop = bool, persistent: bool = True) -> Process:
     """Unless it is ``persistent`` or cheap, from one start only."""
     count, inputs = rows.x.shape
-    smooth = count**2 * inputs <= CHEAP_CELLS and inputs <= MAX_SMOOTH_INPUTS
-    first = Process.first(inputs, smooth).fitted(rows, STEPS, stop)
+    first = Process.first(inputs, _is_cheap(rows)).fitted(rows, STEPS, stop)
     return with_detail(first, rows, stop) if persistent or count <= CHEAP_ROWS else first
 
 
@@ -47,7 +52,7 @@ def with_detail(best: Process, rows: Sample, stop: Stop) -> Process:
 def thorough_process(rows: Sample, start: Process, restarts: int = 0, stop: Stop = bool) -> Process:
     """From a quick one, which may have seen fewer rows. Where there is little noise, both kernels
     are tried, the smooth one on the inputs that matter most."""
-    if unexplained(start, rows) > QUIET and start.mixing is None:
+    if unexplained(start, rows) > QUIET and not _is_cheap(rows):
         return start
     relevance = start.frequencies / max(start.frequencies.max(), 1e-300)
     kept = np.argsort(-relevance, kind="stable")[:MAX_SMOOTH_INPUTS]

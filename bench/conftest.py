@@ -57,6 +57,12 @@ def timed_in_turns(benchmark):
 
 
 @pytest.fixture
+def best_seconds():
+    """By the names that ``timed`` and ``timed_in_turns`` were given."""
+    return SECONDS
+
+
+@pytest.fixture
 def note():
     """``note(line)`` adds a figure to the closing summary."""
     return NOTES.append

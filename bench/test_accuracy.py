@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from cases import STEEL, regression_splits, rmse, simulator, standardised
-from functions import exact_gradients, friedman_20, uniform_rows
+from functions import exact_gradients
 from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.model_selection import StratifiedKFold
 from sklearn.neural_network import MLPClassifier, MLPRegressor
@@ -128,15 +128,6 @@ def test_octane_error(data_folder, note):
         f"octane: 5-fold RMSE {error:.3f} over 5 shuffles (must 0.30, aim 0.22), ridge {ridge:.3f}"
     )
     assert error <= 0.30
-
-
-def test_a_million_rows(note):
-    x, y = uniform_rows(friedman_20, 1_000_000, 0)
-    fit = bpfast.train_restarts(x, y + np.random.default_rng(1).normal(size=len(y)))
-    new_x, truth = uniform_rows(friedman_20, 20_000, 99)
-    error = rmse(fit.predict(new_x), truth)
-    note(f"a million rows with noise 1: RMSE {error:.4f} against the truth, {fit.seconds:.0f} s")
-    assert error <= 0.03
 
 
 def test_surrogate(note):

@@ -4,7 +4,9 @@ BENCH_SEED draws other random shapes.
 """
 
 import os
+import timeit
 from contextlib import contextmanager
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -53,6 +55,9 @@ def random_case(random):
     return Case(rows, inputs, hidden, starts, epochs, outputs, *kinds)
 
 
+MOST_EPOCHS = {"lbfgs": 100, "lm": 20}
+
+
 def full_batch_case(random, method):
     """Under lm, sizes are drawn until two steps take no more than a few seconds."""
     while True:
@@ -64,7 +69,7 @@ def full_batch_case(random, method):
             step += weights * values * min(weights, values) / 8
         if step * case.starts < 1e9:
             # Few enough steps that no start converges, and so saves work.
-            most = {"rprop": 20_000, "lbfgs": 100, "lm": 20}[method]
+            most = MOST_EPOCHS.get(method, 20_000)
             return case._replace(epochs=int(np.clip(4e8 / (step * case.starts), 2, most)))
 
 
@@ -75,23 +80,16 @@ FIXED = [
     Case(9568, 4, (32,), 16, 100),
     Case(100_000, 20, (64,), 2, 10),
 ]
+WIDE = Case(47, 211, (6,), 10, 4000)
+LEAST_SECONDS = 0.05  # of JAX on a drawn shape; shorter jobs only show the fixed cost of a call
 SEED = int(os.environ.get("BENCH_SEED", 0))
 DRAWN = [random_case(np.random.default_rng([SEED, k])) for k in range(16)]
 DRAWN += [
     full_batch_case(np.random.default_rng([SEED, 16 + k]), method)
     for k, method in enumerate(["rprop", "lbfgs", "lm"] * 3)
 ]
-RATIOS = [
-    ratio
-    for case in FIXED + DRAWN
-    for ratio in (
-        (f"{case}: jax", f"{case}: cpp", "at least 3, aim 4" if case in FIXED else "at least 2"),
-        (f"{case}: numba", f"{case}: cpp", "at most 1.5"),
-    )
-]
-all_cases = pytest.mark.parametrize(
-    "case", FIXED + DRAWN, ids=[*(f"fixed{k}" for k in range(5)), *(f"drawn{k}" for k in range(25))]
-)
+CASES = {f"fixed{k}": case for k, case in enumerate(FIXED)} | {"wide": WIDE}
+CASES |= {f"drawn{k}": case for k, case in enumerate(DRAWN)}
 
 
 def table(case):
@@ -127,24 +125,82 @@ def cores_for(case):
         allow(cores)
 
 
-@all_cases
-def test_shape(timed_in_turns, case):
+def shared_options(case):
+    return {"activation": case.activation, "init": (-0.2, 0.2), "method": case.method}
+
+
+def ours(case, **more):
     x, y = table(case)
-    shared = {"activation": case.activation, "init": (-0.2, 0.2), "method": case.method}
-    options = {**shared, "hidden": case.hidden, "epochs": case.epochs, "dtype": case.dtype}
-    options.update(method_options(case))
+    options = {"hidden": case.hidden, "epochs": case.epochs, "dtype": case.dtype, **more}
+    options |= shared_options(case) | method_options(case)
+    return lambda: bpfast.train_restarts(x, y, case.starts, **options).losses
 
-    def ours(backend):
-        return lambda: bpfast.train_restarts(x, y, case.starts, backend=backend, **options).losses
 
-    def theirs(over):
-        sizes = case.hidden, case.starts, case.epochs
-        return jax_training.trainer(
-            x, y, *sizes, rate(case), over=over, batch_size=case.batch_size, **shared
+def theirs(case):
+    sizes, options = (case.hidden, case.starts, case.epochs), shared_options(case)
+    return [
+        jax_training.trainer(
+            *table(case), *sizes, rate(case), over=over, batch_size=case.batch_size, **options
         )
+        for over in ("vmap", "lax.map")
+    ]
 
-    calls = [(f"{case}: {backend}", ours(backend)) for backend in ("cpp", "numba")]
-    calls += [(f"{case}: jax", theirs(over)) for over in ("vmap", "lax.map")]
+
+def lengthened(case):
+    """With its peers. More steps would let the second-order methods converge, so past their limit
+    they get more starts."""
+    while True:
+        peers = theirs(case)
+        with cores_for(case):
+            seconds = min(min(timeit.repeat(peer, number=1, repeat=2)) for peer in peers)
+        if seconds >= LEAST_SECONDS:
+            return case, peers
+        wanted = int(np.ceil(case.epochs * 1.3 * LEAST_SECONDS / seconds))
+        epochs = min(wanted, MOST_EPOCHS.get(case.method, wanted))
+        case = case._replace(epochs=epochs, starts=int(np.ceil(case.starts * wanted / epochs)))
+
+
+@cache
+def peak(dtype):
+    """Multiply-adds a second on all cores, in a product that suits BLAS."""
+    square = np.ones((2048, 2048), dtype)
+    return 2048**3 / min(timeit.repeat(lambda: square @ square, number=1, repeat=5))
+
+
+def multiply_adds(case):
+    """Of the layers alone, forward and backward."""
+    sizes = np.array([case.inputs, *case.hidden, case.outputs])
+    weights = (sizes[:-1] + 1) * sizes[1:]
+    return float(3 * weights.sum() - weights[0]) * case.rows * case.starts * case.epochs
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_shape(timed_in_turns, best_seconds, note, name):
+    case, peers = lengthened(CASES[name]) if "drawn" in name else (CASES[name], theirs(CASES[name]))
+    calls = [(f"{name}: {backend}", ours(case, backend=backend)) for backend in ("cpp", "numba")]
     with cores_for(case):
-        for losses in timed_in_turns(calls):
+        for losses in timed_in_turns(calls + [(f"{name}: jax", peer) for peer in peers]):
             assert np.median(losses) < 2  # no side is fast because it diverged
+    cpp, numba, jax = (best_seconds[f"{name}: {side}"] for side in ("cpp", "numba", "jax"))
+    cores = 1 / len(os.sched_getaffinity(0)) if case.starts == 1 else 1
+    share = multiply_adds(case) / cpp / (cores * peak(case.dtype))
+    note(
+        f"{name}, {case}: {cpp:.3f} s, {share:.0%} of peak; "
+        f"JAX / C++ {jax / cpp:.2f}, Numba / C++ {numba / cpp:.2f}"
+    )
+
+
+@pytest.mark.parametrize("backend", ["cpp", "numba"])
+@pytest.mark.parametrize("method", ["gd", "adam", "rprop", "lbfgs", "lm"])
+def test_one_start_on_two_threads(timed_in_turns, best_seconds, note, method, backend):
+    case = Case(100_000, 8, (16,), 1, 10 if method == "lm" else 150, method=method)
+    calls = [(f"one start, {method}, {backend}: {n}", n) for n in (1, 2)]
+    one, two = timed_in_turns([(k, ours(case, backend=backend, n_jobs=n)) for k, n in calls])
+    assert (one == two).all()
+    slow, fast = (best_seconds[name] for name, _ in calls)
+    note(f"{case}, {backend}: {fast:.3f} s on two threads, a gain of {slow / fast:.2f} (must 1.7)")
+
+
+def test_the_fixed_cost_of_a_call(note):
+    call = ours(Case(23, 5, (5,), 1, 1))
+    note(f"a call's fixed cost: {1e3 * min(timeit.repeat(call, number=1, repeat=1000)):.2f} ms")

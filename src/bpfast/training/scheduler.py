@@ -17,11 +17,13 @@ from bpfast.utils.arrays import Array, divide_up
 from bpfast.utils.progress import Progress
 
 POLL_SECONDS = 0.02
+BRIEF_COST = 2e6  # multiply-adds: done by the time that another thread would have woken
 FEW_PACKS = 8  # for each thread; with more, the last one hardly shows
 
 
 class Scheduler:
-    """A context manager. The calling thread only watches, so it is always free for Ctrl-C."""
+    """A context manager. The calling thread only watches, so it is always free for Ctrl-C,
+    unless the work is brief."""
 
     def __init__(
         self, threads: int, deadline: float | None = None, progress: bool | None = False
@@ -88,8 +90,11 @@ class Scheduler:
         return max(1, divide_up(until, stretches))
 
     def _drain(self, queue: Queue, timed: bool) -> None:
-        blocks = sum(divide_up(len(rows), task.width) for task, _, rows in queue.waiting())
+        waiting = queue.waiting()
+        blocks = sum(divide_up(len(rows), task.width) for task, _, rows in waiting)
         pending, cancel = set(), np.zeros(1, np.int32)
+        if sum(block.cost_left for block in waiting) < BRIEF_COST:
+            return self._work(queue, cancel, 0, set(range(self.threads)))
         working = set(range(min(self.threads, blocks)))
         try:
             for worker in range(len(working)):

@@ -33,6 +33,12 @@ class Block(NamedTuple):
     def end(self) -> int:
         return min(self.epoch + self.task.stride, self.task.until)
 
+    @property
+    def cost_left(self) -> float:
+        """In multiply-adds, with one epoch's worth for the first check."""
+        epochs = self.task.until - self.epoch + 1
+        return len(self.rows) * epochs * self.task.group.trainer.epoch_cost
+
 
 class Queue:
     """Waiting starts, by group and epoch. Those furthest behind go first, so survivors meet at

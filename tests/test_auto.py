@@ -73,6 +73,30 @@ def test_a_long_table_keeps_rows_back_for_the_final_committee(monkeypatch):
     assert abs(fit.predict(x[worst]) - y[worst]) == pytest.approx(held.max_error[0])
 
 
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"validation": 0.1}, {"committee": 3}, {"output": "softmax"}, {"noise": 0}],
+    ids=str,
+)
+def test_a_very_long_table_trains_in_stages_and_uses_every_row(monkeypatch, options):
+    for name, rows in (("LONG_ROWS", 400), ("MIDDLE_ROWS", 2000), ("VERY_LONG_ROWS", 1200)):
+        monkeypatch.setattr(folds, name, rows)
+    monkeypatch.setattr("bpfast.training.auto.refit.LONG_ROWS", 400)
+    options = {"n_starts": 70, **options}
+    (x, y), (new_x, truth) = ripple(15_000, noise := options.pop("noise", 0.5)), ripple(2000, 0, 1)
+    if "output" in options:
+        assert (
+            np.mean(bpfast.train_restarts(x, y > 0, **options).predict(new_x) == (truth > 0)) > 0.96
+        )
+        return
+    fit = bpfast.train_restarts(x, y, **options)
+    # 60 weights leave 0.5 * sqrt(60 / rows): 0.03 on all the rows, and 0.09 on the middle ones.
+    assert rmse(fit.predict(new_x), truth) < (0.065 if noise else 0.01)
+    assert fit.scores["validation"].rmse[0] == pytest.approx(noise, rel=0.1, abs=0.01)
+    assert "not_run" not in fit.status
+    assert len(fit.committee) == options.get("committee", len(set(fit.committee)))
+
+
 @pytest.mark.parametrize("rows", [1, 2, 3, 10, 700])
 @pytest.mark.parametrize("n_starts", [1, 2, 3, 7, 20, 21])
 def test_any_number_of_rows_and_starts(rows, n_starts):

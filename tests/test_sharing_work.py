@@ -20,6 +20,7 @@ def table(rows, inputs, outputs=2):
 @pytest.fixture
 def team_sizes(monkeypatch):
     """Divides even a short table into parts, and notes how many threads each call was given."""
+    monkeypatch.setattr("bpfast.training.scheduler.BRIEF_COST", 0)
     monkeypatch.setattr(planning, "PART_COST", 1)
     monkeypatch.setattr(planning, "PART_ROWS", 40)
     sizes, advance = set(), starts.advance_as_team

@@ -132,7 +132,10 @@ class Solved:
         process = quick_process(rows, stop)
         if self.process.mixing is not None and process.mixing is None:
             process = thorough_process(rows, process, stop=stop)
-        return process.predict(rows, x)[0]
+        # The layer, and not the process: it follows a kink far less well.
+        random = np.random.default_rng(len(rows.y))
+        layer = SineLayer.of(process, rows, len(self.layer.amplitudes), random)
+        return layer.outputs(layer.solve(iter([rows]), stop), x)
 
     def net(self, rows: Rows, stop: Stop, most: int) -> Net:
         most = most if self.sloped is None else min(most, MAX_OBSERVATIONS)

@@ -15,7 +15,8 @@ from bpfast.utils.arrays import Array
 from bpfast.utils.random import Purpose, generator
 
 TINY_ROWS = 12  # none can be spared: one is left out at a time
-FEW_ROWS = 600  # one fold says too little, and trials are cheap: no candidate is dropped
+FEW_ROWS = 600  # one fold says too little
+JUDGING_ROWS = 150  # held-out rows, on which the poorest candidates can be told from the rest
 SHORT_ROWS = 3000  # up to here every row is held out once
 LONG_ROWS = 20_000  # trials train on no more, and beyond it some rows are never trained on
 VERY_LONG_ROWS = 70_000  # so many more than that can change which net is best

@@ -15,10 +15,12 @@ from itertools import chain, zip_longest
 import numpy as np
 
 from bpfast.training.auto.candidates import PRECISE_ROWS, Candidate, SearchSpace
-from bpfast.training.auto.folds import FEW_ROWS, Fold, SearchFolds
+from bpfast.training.auto.folds import FEW_ROWS, JUDGING_ROWS, Fold, SearchFolds
 from bpfast.training.auto.search import Comparison, Search
+from bpfast.utils.arrays import divide_up
 
 CANDIDATES, SURVIVORS = 14, 5  # that the budget is planned for
+FEW_ROWS_SURVIVORS = 3  # more, where the first folds leave more doubt
 SECOND_ROUND = 8  # candidates: five wide nets and three on bins
 LARGEST_AND_SMALLEST = 5  # how many of the small nets it takes to have those, and the linear ones
 NOISE_FREE = 1e-4  # a scaled mean squared error so small that training, not noise, is the limit
@@ -33,9 +35,11 @@ def run_rounds(
 ) -> None:
     """Each trial needs a start, so few starts mean few candidates."""
     folds = division.folds
-    split = len(folds) if len(space.data.train) <= FEW_ROWS else 1
+    rows = len(space.data.train)
+    split = min(divide_up(JUDGING_ROWS * len(folds), rows), len(folds)) if rows <= FEW_ROWS else 1
     first, later, targets = folds[:split], folds[split:], len(search.targets)
     survivors = SURVIVORS - bool(division.middle) + min(targets - 1, search.starts // 50)
+    survivors += FEW_ROWS_SURVIVORS * (rows <= FEW_ROWS)
     places = (search.starts_left - survivors * len(later)) // len(first)
     second_places = min(SECOND_ROUND + targets * (targets > 1), places * 2 // 5)
     small = space.small_nets()[: places - second_places]

@@ -302,8 +302,8 @@ class State:
     decay_factors: Array | None = None  # [start, group of weights]: positive, typed as vectors
 
     def copy_of(self, starts: Array) -> State:
-        arrays = self.starts, self.vectors, self.noise, self.history, self.decay_factors
-        records, vectors, noise, history, factors = (a if a is None else a[starts] for a in arrays)
+        records, vectors, history = (a[starts] for a in (self.starts, self.vectors, self.history))
+        noise, factors = (a if a is None else a[starts] for a in (self.noise, self.decay_factors))
         return State(records, vectors, noise, history, self.marks, factors)
 
 

@@ -54,7 +54,8 @@ class Ties:
     def kept_by(self, x: Array) -> Ties:
         """Those that further rows do not break. A row with a gap breaks none."""
         sums, slack = x @ self.weights.T, 3 * MAX_SCATTER
-        return self.take(~((sums < self.low - slack) | (sums > self.high + slack)).any(axis=0))
+        broken: Array = (sums < self.low - slack) | (sums > self.high + slack)
+        return self.take(broken.sum(axis=0) == 0)
 
     def involved(self, inputs: Columns) -> Array:
         """``[tie, input]``: whether the input has a real part in the tie."""

@@ -39,8 +39,8 @@ def train_named(
             probes = weights(data, shape, starts if inherited else range(RATE_PROBES))
             recipe = replace(recipe, learning_rate=stable_rate(recipe, data.train, probes))
         span = RowSpan.if_faster(recipe, data.train, data.validation, len(starts))
-        rows, own = span or data, replace(recipe, shape=span.narrow) if span else recipe
-        trainer = job.trainer(own, rows.train, rows.validation, len(starts))
+        rows, trained = span or data, replace(recipe, shape=span.narrow) if span else recipe
+        trainer = job.trainer(trained, rows.train, rows.validation, len(starts))
         job.scheduler.progress.total += len(starts) * recipe.epochs * trainer.epoch_cost
         plans.append((data, trainer, starts, recipe, span))
     for data, trainer, starts, recipe, span in plans:

@@ -10,6 +10,7 @@ from bpfast.kernels.numba_kernel.vectors import Reals
 @hook
 def meet(work: Work) -> bool:
     """Waits for the team's other threads, and says whether they all came."""
+    raise NotImplementedError
 
 
 @helper

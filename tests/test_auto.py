@@ -83,7 +83,8 @@ def test_a_very_long_table_trains_in_stages_and_uses_every_row(monkeypatch, opti
         monkeypatch.setattr(folds, name, rows)
     monkeypatch.setattr("bpfast.training.auto.refit.LONG_ROWS", 400)
     options = {"n_starts": 70, **options}
-    (x, y), (new_x, truth) = ripple(15_000, noise := options.pop("noise", 0.5)), ripple(2000, 0, 1)
+    noise = options.pop("noise", 0.5)
+    (x, y), (new_x, truth) = ripple(15_000 if noise else 1500, noise), ripple(2000, 0, 1)
     if "output" in options:
         assert (
             np.mean(bpfast.train_restarts(x, y > 0, **options).predict(new_x) == (truth > 0)) > 0.96
@@ -97,7 +98,7 @@ def test_a_very_long_table_trains_in_stages_and_uses_every_row(monkeypatch, opti
     assert len(fit.committee) == options.get("committee", len(set(fit.committee)))
 
 
-@pytest.mark.parametrize("rows", [1, 2, 3, 10, 700])
+@pytest.mark.parametrize("rows", [1, 2, 3, 10, 300, 700])
 @pytest.mark.parametrize("n_starts", [1, 2, 3, 7, 20, 21])
 def test_any_number_of_rows_and_starts(rows, n_starts):
     x, y = ripple(rows, 0.1)

@@ -211,7 +211,7 @@ def test_a_long_table_runs_fewer_folds(run):
 
 
 def test_every_training_keyword_is_an_option(run, runs):
-    others = {"X", "Y", "sample_weight", "sigma", "groups", "executor", "progress"}
+    others = {"X", "Y", "sample_weight", "sigma", "groups", "gradients", "executor", "progress"}
     assert set(TRAINING) == set(signature(bpfast.train_restarts).parameters) - others
     recipe = "--method gd --hidden 3x2 --init 0:1 --scale -1:1 --learning-rate 1e-3 --epochs 5"
     run(f"fit runs.csv {recipe} --starts 2 --folds 0 --x-transform asinh --out m.json")

@@ -27,6 +27,7 @@ def test_identify_info_and_simulate(command):
     assert facts["held_out"]["rmse"] == pytest.approx(system.rmse)
     assert (facts["interval"], [c["name"] for c in facts["channels"]]) == (0.25, ["level", "pump"])
     assert "Free-run RMSE on 100 held-out steps" in command("info p.json").out
+    assert "holds a dynamic system" in command("predict p.json a.csv").err
 
     pd.DataFrame({"Pump": NEW}).to_csv("new.csv", index=False)
     frame = command("simulate p.json new.csv --level 90%").frame

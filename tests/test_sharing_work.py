@@ -5,10 +5,12 @@ import time
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
 import bpfast
 from bpfast.kernels import planning
 from bpfast.training import row_span, starts
+from bpfast.utils import threads
 
 
 def table(rows, inputs, outputs=2):
@@ -99,3 +101,15 @@ def test_the_span_of_the_rows_takes_the_path_of_the_whole_net(backend, monkeypat
         assert narrow.start(k).predict(new_x) == pytest.approx(
             whole.start(k).predict(new_x), abs=1e-7
         )
+
+
+def test_overlapping_fits_leave_blas_as_they_found_it():
+    def counts():
+        return [pool["num_threads"] for pool in threads._blas().info()]
+
+    with threadpool_limits(2):
+        before, first, second = counts(), threads.one_blas_thread(), threads.one_blas_thread()
+        first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
+        assert set(counts()) == {1}
+        second.__exit__(None, None, None)
+        assert counts() == before

@@ -33,18 +33,11 @@ inline namespace BPFAST_ISA {
 
 namespace detail {
 
-// Only the header of a model with units, floors or codes describes them.
+// Only the header of a model with units, floors, codes or fractions describes them.
 template <class Description, class = void>
 inline constexpr bool has_extras = false;
 template <class Description>
 inline constexpr bool has_extras<Description, std::void_t<decltype(Description::x_codes)>> = true;
-
-// Those of an earlier release have no fractions.
-template <class Description, class = void>
-inline constexpr bool has_fractions = false;
-template <class Description>
-inline constexpr bool has_fractions<Description, std::void_t<decltype(Description::fractions)>> =
-    true;
 
 // Values that stand for a gap.
 class Codes {
@@ -103,8 +96,6 @@ class Net {
       floor_places_.assign(model.floor_places, model.floor_places + outputs());
       x_codes_ = {model.x_codes, model.n_x_codes};
       y_codes_ = {model.y_codes, model.n_y_codes};
-    }
-    if constexpr (detail::has_fractions<Description>) {
       for (Index o = 0; o < outputs(); ++o)
         if (model.fractions[o]) fractions_.push_back(o);
     }

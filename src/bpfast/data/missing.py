@@ -81,10 +81,12 @@ def frame_without_codes(frame: Any, given: Any) -> Any:
 
 def looks_like_code(value: float) -> bool:
     """All nines; -1, or a round negative such as -200; or at the end of an integer type."""
+    if abs(value) < 99:  # most values; spelling out the digits would slow a wide table
+        return bool(value == -1)
     digits = f"{abs(value):g}"
-    round_negative = value == -1 or (value <= -100 and len(digits.rstrip("0")) == 1)
+    round_negative = value <= -100 and len(digits.rstrip("0")) == 1
     at_limit = abs(value) >= 1e9 or abs(value) in (2**15 - 1, 2**15, 2**16 - 1)
-    return bool((set(digits) <= set("9.") and abs(value) >= 99) or round_negative or at_limit)
+    return bool(set(digits) <= set("9.") or round_negative or at_limit)
 
 
 def isolated_values(values: Array) -> dict[tuple[int, float], float]:

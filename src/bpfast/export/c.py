@@ -156,7 +156,7 @@ def _structure(model: Model, layout: ParameterLayout) -> dict[str, object]:
 
 
 def _extras(model: Model, layout: ParameterLayout, source: C) -> dict[str, str]:
-    """The part of the structure that only a model with units, floors or codes has."""
+    """The part of the structure that only a model with units, floors, codes or fractions has."""
     name, sides = source.name, {"x_codes": model.inputs.codes, "y_codes": model.outputs.codes}
     values = [f"{name}_unit_places", f"{name}_floor_places"]
     values += [source.block(constant(k, np.array(v))) if v else "NULL" for k, v in sides.items()]
@@ -174,7 +174,7 @@ def _extras(model: Model, layout: ParameterLayout, source: C) -> dict[str, str]:
         "extra_fields": template("fields.h").template.rstrip(),
         "extra_values": f",\n      {', '.join(values)}",
     }
-    needed = layout.has_units_or_floors or any(sides.values())
+    needed = layout.has_units_or_floors or any(sides.values()) or fractions.any()
     return extras if needed else dict.fromkeys(extras, "")
 
 

@@ -30,6 +30,10 @@ from bpfast.utils.files import FilePath, write_atomically
 from bpfast.utils.limits import GB, require_at_most
 
 FORMAT, VERSION = "bpfast-model", 3
+OTHER_FORMATS = {
+    "bpfast-system": "a dynamic system, which simulate runs",
+    "bpfast-forecaster": "a forecaster, which forecast runs",
+}
 MAX_BYTES = GB
 BYTES_PER_NUMBER = 22
 # Those of ``export``, and their kin: JSON under such a name could only replace a source file.
@@ -115,7 +119,10 @@ def load(path: FilePath) -> Model:
             raise InputError(f"{name} is cut short or damaged: {error}") from None
         cause = "it is not JSON, or is cut short" if content.strip() else "it is empty"
         raise InputError(f"{name} is not a bpfast model file: {cause}") from None
-    if not isinstance(document, dict) or document.get("format") != FORMAT:
+    kind = document.get("format") if isinstance(document, dict) else None
+    if isinstance(kind, str) and kind in OTHER_FORMATS:
+        raise InputError(f"{name} holds {OTHER_FORMATS[kind]}, and not a model of a table")
+    if kind != FORMAT:
         raise InputError(f'{name} is not a bpfast model file: it lacks "format": "{FORMAT}"')
     try:
         root = Field(document)

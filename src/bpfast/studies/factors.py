@@ -272,7 +272,8 @@ def by_input(given: Any, names: list[str], keyword: str) -> dict[str, Any]:
 def _as_trained(model: Model, variable: Variable) -> Factor:
     (name, columns, levels, embedding), inputs = variable, model.inputs
     if embedding is not None:
-        return _among_levels(variable, levels, name)
+        learnt = [level for level, row in zip(levels, embedding, strict=True) if np.any(row)]
+        return _among_levels(variable, learnt or levels, name)
     if levels:  # a level may have been in none of the rows that were trained on
         seen = [level for level, c in zip(levels, columns, strict=True) if inputs.high[c] > 0]
         return _among_levels(variable, seen or levels, name)

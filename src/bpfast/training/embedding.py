@@ -6,6 +6,8 @@ on its slopes. The effects are backfitted in turn with a small net on the other 
 
 from __future__ import annotations
 
+import time
+
 import numpy as np
 
 from bpfast.data.dataset import Dataset
@@ -20,14 +22,15 @@ from bpfast.model.prediction import fill_rows
 from bpfast.model.scaling import input_encoding
 from bpfast.training.level_effects import Effects, Levels, principal_effects
 from bpfast.training.options import Options
-from bpfast.training.pilot.effort import one_blas_thread
 from bpfast.training.recipe import Recipe
 from bpfast.training.scheduler import Scheduler
 from bpfast.training.starts import StartGroup, Trainer
 from bpfast.utils.arrays import Array, divide_up
 from bpfast.utils.random import Purpose, generator
+from bpfast.utils.threads import one_blas_thread
 
 ROUNDS = 4  # of backfitting
+TIME_SHARE = 0.2  # of max_time, after which no further round begins
 HIDDEN = (32, 32)
 NET_ROWS = 50_000  # a level averages the net's errors, so the net need not be exact
 BATCH, UPDATES, MAX_EPOCHS = 128, 3000, 10  # in a round; more epochs would learn the noise
@@ -54,6 +57,7 @@ def learn_embeddings(
 ) -> tuple[dict[str, Array], Array]:
     """The tables, and the embedded columns for the nets to train on. There, no row's own target
     has shaped its inputs, so a held-out error stays honest."""
+    deadline = time.monotonic() + TIME_SHARE * (options.max_time or np.inf)
     data, random = data.with_ranges(), generator(options.seed, Purpose.embedding)
     split, places = Split.of(data, options.split), data.level_places()
     categories = {
@@ -72,6 +76,8 @@ def learn_embeddings(
     sizes = [1, *[min(MAX_TERMS, divide_up(MAX_ALL_TERMS, y.shape[1]))] * ROUNDS]
     with one_blas_thread():
         for round_, size in enumerate(sizes):
+            if round_ and time.monotonic() > deadline:
+                break
             if round_ and common:
                 residuals += curve
                 curve = common.fitted_to(residuals)

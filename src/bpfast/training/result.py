@@ -77,6 +77,11 @@ class Fit:
     ) -> None:
         data, log = job.data, job.log
         self._log, self._notes = log, [*notes, *data.data.notes()]
+        self._notes += [
+            f"{name!r} is not used: its levels show no effect that holds on other rows or groups"
+            for name, table in data.data.inputs.embeddings.items()
+            if not np.any(table)
+        ]
         self._finished = bool(notes)
         self.committee, self.ranked_by = selection.committee, selection.ranked_by
         self.losses, self.epochs = log.losses, log.epochs

@@ -14,9 +14,9 @@ import numpy as np
 
 from bpfast.kernels.contract import Method, Shape, Source
 from bpfast.kernels.rows import Rows
-from bpfast.training.pilot.effort import one_blas_thread
 from bpfast.training.recipe import Recipe
 from bpfast.utils.arrays import Array
+from bpfast.utils.threads import one_blas_thread
 
 TURNABLE = (Method.gd, Method.lbfgs, Method.lm)  # Adam and Rprop scale each weight's step alone
 FACTORING_COST = 30  # in the kernel's multiply-adds, for each input and pair of rows

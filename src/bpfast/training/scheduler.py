@@ -94,7 +94,8 @@ class Scheduler:
         blocks = sum(divide_up(len(rows), task.width) for task, _, rows in waiting)
         pending, cancel = set(), np.zeros(1, np.int32)
         if sum(block.cost_left for block in waiting) < BRIEF_COST:
-            return self._work(queue, cancel, 0, set(range(self.threads)))
+            self._work(queue, cancel, 0, set(range(self.threads)))
+            return self.progress.show()
         working = set(range(min(self.threads, blocks)))
         try:
             for worker in range(len(working)):

@@ -50,10 +50,14 @@ def advance_as_team(
             if not whole:  # the others would wait for this one for ever
                 barrier.abort()
 
-    places = np.arange(len(starts))
-    others = [
-        pool.submit(work, k, state.copy_of(starts), places) for k in range(1, threads) if pool
-    ]
+    places, others = np.arange(len(starts)), []
+    try:
+        for thread in range(1, threads):
+            assert pool
+            others.append(pool.submit(work, thread, state.copy_of(starts), places))
+    except BaseException:  # as when Ctrl-C has shut the pool
+        barrier.abort()
+        raise
     try:
         work(0, state, starts)
     finally:

@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from numbers import Integral
+from threading import Lock
+from typing import Any
 
 from bpfast.utils.errors import InputError, Message, Option
 from bpfast.utils.limits import require_at_most
 
 MAX_THREADS = 4096
+_blas_lock = Lock()
+_blas_limits: list[Any] = []  # the one in force, once for each caller that needs it
 
 
 def thread_count(n_jobs: int | None, workers: int = 0) -> int:
@@ -42,3 +48,25 @@ def _limited(cores: int, variable: str) -> int:
     """OpenMP allows a list, whose first number is for the outermost threads."""
     limit = os.environ.get(variable, "").partition(",")[0].strip()
     return min(cores, int(limit)) if limit.isdecimal() and int(limit) else cores
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Small factorisations gain nothing from BLAS's threads, whose number would change the bits.
+    The limit is the whole process's, so the first caller sets it and the last one lifts it."""
+    with _blas_lock:
+        _blas_limits.append(_blas_limits[0] if _blas_limits else _blas().limit(limits=1))
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            limit = _blas_limits.pop()
+            if not _blas_limits:
+                limit.restore_original_limits()
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

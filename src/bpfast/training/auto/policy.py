@@ -68,7 +68,8 @@ def train_auto(job: Job, pilot: Pilot | None) -> Selection:
         nets = {choice.candidate: choice.starts for choice in choices}
         refit(job, space, nets, division.final, (1 - TRIALS_SHARE) * budget, division.middle)
         solve(job, search.solved, nets, division.final, effort)
-        if division.middle:  # the held rows are still unseen, and the nets have changed much
+        # The held rows are still unseen, and the nets have changed much.
+        if division.middle and options.committee is None:
             search.judge_again([*nets, *solved])
             choices = choose(search, search.comparisons())
     selection = _healthy(job, choices)

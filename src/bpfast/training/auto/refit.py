@@ -60,6 +60,8 @@ def solve(
 ) -> None:
     """Those that were not chosen only need some net for their start, so few rows will do."""
     rows = part.rows(job.data)[0]
+    if effort.stop():  # a solution that was cut short would be worse than an earlier one
+        starts = {c: k for c, k in starts.items() if job.log.records["status"][k] == Status.not_run}
 
     def net_of(candidate: Candidate) -> Net:
         assert candidate.solved

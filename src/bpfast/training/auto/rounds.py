@@ -34,9 +34,10 @@ def run_rounds(
     search: Search, space: SearchSpace, division: SearchFolds, solved: list[Candidate]
 ) -> None:
     """Each trial needs a start, so few starts mean few candidates."""
-    folds = division.folds
-    rows = len(space.data.train)
-    split = min(divide_up(JUDGING_ROWS * len(folds), rows), len(folds)) if rows <= FEW_ROWS else 1
+    folds, rows = division.folds, len(space.data.train)
+    split = 1 if rows > FEW_ROWS else min(divide_up(JUDGING_ROWS * len(folds), rows), len(folds))
+    if rows <= FEW_ROWS and search.starts < CANDIDATES * len(folds):  # too few to drop any
+        split = len(folds)
     first, later, targets = folds[:split], folds[split:], len(search.targets)
     survivors = SURVIVORS - bool(division.middle) + min(targets - 1, search.starts // 50)
     survivors += FEW_ROWS_SURVIVORS * (rows <= FEW_ROWS)

@@ -25,7 +25,7 @@ MIN_SINES = 24  # fewer cannot stand in for a process
 WEIGHTS_SHARE = 0.6  # of the committee's limit; trained nets get the rest
 NOISY = 0.01  # of the variance
 # Any of these says what kind of net the user wants.
-DESCRIBE_NETS = ["hidden", "output", "committee", "init", "dtype"]
+DESCRIBE_NETS = ["hidden", "output", "committee", "init"]
 DESCRIBE_TRAINING = ["epochs", "goal", "weight_decay", "target_noise"]
 
 
@@ -89,6 +89,7 @@ def _recipe(inputs: int, units: int) -> Recipe:
 def _is_allowed(options: Options) -> bool:
     return (
         all(getattr(options, name) is None for name in DESCRIBE_NETS + DESCRIBE_TRAINING)
+        and options.dtype in (None, "float64")
         and options.scale == "auto"
         and options.activation in (None, "sin")
         and options.direct_links is not False

@@ -6,17 +6,15 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
 from threading import Event
 from typing import Any, NamedTuple
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from bpfast.training.keywords import DEFAULT_STARTS
 from bpfast.training.options import Options
 from bpfast.training.pilot.fitting import Stop
-from bpfast.utils.threads import thread_count
+from bpfast.utils.threads import one_blas_thread, thread_count
 
 PILOT_ROWS = 240  # a step then takes about 3 ms
 
@@ -25,16 +23,6 @@ class Effort(NamedTuple):
     rows: int
     stop: Stop
     map: Callable[..., Iterable[Any]]
-
-
-@cache
-def _blas() -> Any:
-    return ThreadpoolController()
-
-
-def one_blas_thread() -> Any:
-    """Small factorisations gain nothing from BLAS's threads, whose number would change the bits."""
-    return _blas().limit(limits=1)
 
 
 @contextmanager

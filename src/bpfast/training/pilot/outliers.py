@@ -25,7 +25,7 @@ MAX_DIMENSIONS = 10  # in more, no row is much nearer than another
 class Residuals(NamedTuple):
     """Of each row, against a process that was not fitted to it or to any suspect."""
 
-    values: Array  # scaled as the pilot's targets; NaN at a gap
+    values: Array  # scaled as the pilot's targets; NaN at a gap, and where the time ran out
     scores: Array  # in standard deviations
     exact: bool  # they come from interpolation rather than noise
 
@@ -59,7 +59,7 @@ def residuals_of(data: Dataset, pilot: Pilot, output: int, stop: Stop) -> Residu
     others[places] = False
     values, variance = np.empty((2, len(data)))
     values[places], variance[places] = left_out, variances
-    mean, doubt = process.predict(rows, data.x, pilot.inputs.encode, np.flatnonzero(others))
+    mean, doubt = process.predict(rows, data.x, pilot.inputs.encode, np.flatnonzero(others), stop)
     weight = np.nan_to_num(precision(data, pilot.targets, output), nan=1)
     noise = float(process.nugget(rows).min()) * weight[places].max() / weight[others]
     values[others], variance[others] = y[others] - mean, doubt + noise

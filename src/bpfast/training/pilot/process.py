@@ -100,16 +100,24 @@ class Process:
         return root.T @ (root @ rows.y) / precision, 1 / precision
 
     def predict(
-        self, rows: Sample, x: Array, encode: Callable[[Array], Array] = np.asarray, at: Any = None
+        self,
+        rows: Sample,
+        x: Array,
+        encode: Callable[[Array], Array] = np.asarray,
+        at: Any = None,
+        stop: Callable[[], bool] = bool,
     ) -> tuple[Array, Array]:
-        """The mean for the rows ``at`` of ``x``, and its variance in the kernel's unit."""
+        """The mean for the rows ``at`` of ``x``, and its variance in the kernel's unit. If told to
+        stop on a long table, it leaves NaN for the rows that it has not reached."""
         at = np.arange(len(x)) if at is None else at
-        root, (mean, variance) = self.whitener(rows), np.empty((2, len(at)))
+        root, (mean, variance) = self.whitener(rows), np.full((2, len(at)), np.nan)
         quick = len(at) > MANY_ROWS and self.noise > SINGLE_NOISE * (1 + self.linear)
         root, own, white = (
             a.astype("f4" if quick else "f8") for a in (root, rows.x, root @ rows.y)
         )
         for chunk in row_chunks(len(at), len(rows.y)):
+            if chunk.start > MANY_ROWS and stop():
+                break
             new = encode(x[at[chunk]])
             near = new.clip(-SINGLE_REACH, SINGLE_REACH).astype("f4") if quick else new
             along = root @ self.covariance(own, near)

@@ -75,6 +75,9 @@ def without_wild_targets(
     for output, residuals in enumerate(found):
         if residuals:
             undecided = ~np.isnan(data.y[:, output]) & (data.weight > 0) & ~settled[:, output]
+            unreached = np.isnan(residuals.values)
+            wild[:, output] |= undecided & unreached & aside[:, output]
+            undecided &= ~unreached
             judged = np.flatnonzero(undecided & complete)
             wild[wild_rows(data, pilot, output, residuals, judged, forced), output] = True
             rough = undecided & ~complete  # their gaps give these rows a scatter of their own
@@ -106,9 +109,11 @@ def _on_hidden_scales(
 def _emphasis(data: Dataset, found: list[Residuals | None], complete: Array) -> Array | None:
     """Rows that lack an input which matters are noisier than the rest, and count less for it."""
     emphasis = np.ones(len(data))
-    for output, residuals in enumerate(found):
-        known = ~np.isnan(data.y[:, output]) & (data.weight > 0)
-        if residuals is None or complete.all() or not (known & complete).any():
+    for residuals in found:
+        if residuals is None or complete.all():
+            continue
+        known = ~np.isnan(residuals.values) & (data.weight > 0)
+        if not (known & complete).any():
             continue
         usual = np.mean(residuals.values[known & complete] ** 2)
         for column in np.flatnonzero(data.inputs.gaps):

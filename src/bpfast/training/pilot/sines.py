@@ -15,7 +15,7 @@ import numpy as np
 from bpfast.kernels.activations import Activation
 from bpfast.kernels.contract import Net, Shape
 from bpfast.training.pilot.fitting import Stop
-from bpfast.training.pilot.process import Process, Sample
+from bpfast.training.pilot.process import FEW_ROWS, Process, Sample
 from bpfast.utils.arrays import Array, row_chunks
 
 POOL = 8  # frequencies drawn for each one kept
@@ -82,7 +82,9 @@ class SineLayer:
             rest = max(total - along @ along, 1e-14 * total)
         # The process saw fewer rows, or a kernel that is a little different. A kink that it follows
         # exactly is noise to a few sines, which would swing wildly if they had to pass through it.
-        decades = np.arange(-8, max(3, -np.log10(self.noise)) + 0.1, 0.25)
+        # But so few rows could pass for nothing but noise.
+        reach = max(3, -np.log10(self.noise)) if count >= FEW_ROWS else 3
+        decades = np.arange(-8, reach + 0.1, 0.25)
         decays = np.maximum(self.noise * 10**decades, floor * spectrum.max())
         variances = spectrum + decays[:, None]
         misfit = (along**2 / variances).sum(axis=1) + rest / decays

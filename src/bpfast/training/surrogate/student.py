@@ -16,7 +16,6 @@ from bpfast.training.extrapolation import run_with_leaps
 from bpfast.training.first_weights import first_weights
 from bpfast.training.job import Job
 from bpfast.training.keywords import DEFAULT_STARTS
-from bpfast.training.pilot.effort import one_blas_thread
 from bpfast.training.recipe import Recipe, require_size
 from bpfast.training.starts import StartGroup
 from bpfast.training.surrogate.lesson import REAL_WEIGHT, Lesson
@@ -24,6 +23,7 @@ from bpfast.training.surrogate.monotone import SEARCH_POINTS, Monotone
 from bpfast.training.surrogate.signed import bounded_steps, reflected, weight_bounds
 from bpfast.training.training_set import TrainingSet
 from bpfast.utils.arrays import Array
+from bpfast.utils.threads import one_blas_thread
 
 MAX_WEIGHTS = 1600  # a step of Levenberg-Marquardt then takes about a quarter of a second
 MAX_SIGNED_WEIGHTS = 600  # more gain such nets little, and they train without a kernel

@@ -34,6 +34,8 @@ from bpfast.utils.errors import InputError, Option
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+# The default call keeps time back to score its nets: so much a cell, up to a share of max_time.
+SCORING_SHARE, SCORING_SECONDS = 0.1, 1e-6
 BRIEF_STARTS = 20  # a tenth of the default's time, for a few percent more error
 
 
@@ -122,6 +124,8 @@ def _searched(
     rows: TrainingSet, pilot: Pilot | None, options: Options, began: float
 ) -> Iterator[tuple[Job, Selection]]:
     deadline = None if options.max_time is None else began + options.max_time
+    if deadline and options.method == "auto":
+        deadline -= min(SCORING_SHARE * options.max_time, SCORING_SECONDS * rows.data.x.size)
     with make_scheduler(options, deadline) as scheduler:
         job = Job(options, rows, load_kernel(options.backend), scheduler)
         selection = train_auto(job, pilot) if options.method == "auto" else train_named(job)

@@ -15,7 +15,7 @@ from bpfast.training.auto.budget import MULTIPLY_ADDS_PER_OPERATION, total_budge
 from bpfast.training.auto.candidates import MAX_COPIED_CELLS, SearchSpace
 from bpfast.training.auto.committee import Choice, choose
 from bpfast.training.auto.continuation import go_on
-from bpfast.training.auto.folds import SearchFolds, search_folds
+from bpfast.training.auto.folds import LONG_ROWS, SearchFolds, search_folds
 from bpfast.training.auto.refit import refit, solve
 from bpfast.training.auto.rounds import planned_trials, run_rounds
 from bpfast.training.auto.search import Comparison, Search, Target
@@ -98,7 +98,7 @@ def _targets(job: Job) -> list[Target]:
 
 def _healthy(job: Job, choices: list[Choice]) -> Selection:
     """Trials saw only some rows, in single precision, so each start is judged on them all."""
-    job.measure_losses(MAX_MEASURED_ROWS)
+    job.measure_losses(LONG_ROWS if job.scheduler.out_of_time else MAX_MEASURED_ROWS)
     log, y = job.log, job.data.train.y
     hopeless = ~(log.losses < DIVERGED_LOSS * np.square(max(y.max(), -y.min(), 1), dtype=float))
     log.records["status"][hopeless & (log.records["status"] != Status.not_run)] = Status.diverged

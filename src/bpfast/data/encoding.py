@@ -226,8 +226,9 @@ class Encoding:
         return by_transform(name, self.features, values)
 
     def require_domain(self, values: Array, subject: Any, names: Names, labels: Any = None) -> None:
-        logged = self.logged
-        for rows in row_chunks(len(values) * bool(len(logged)), len(logged)):
+        if not (self.has_transforms and len(logged := self.logged)):
+            return
+        for rows in row_chunks(len(values), len(logged)):
             if (wrong := values[rows, logged] <= 0).any():
                 row, place = first_true(wrong)
                 index = rows.start + row, logged[place]

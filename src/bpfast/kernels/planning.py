@@ -54,7 +54,7 @@ def epoch_cost(
     shape: Shape, settings: Array, rows: int, residuals: Residuals | None = None
 ) -> float:
     """Roughly the multiply-adds in one epoch of one start."""
-    method, batch = settings["method"], int(settings["batch_size"])
+    method, batch = int(settings["method"]), int(settings["batch_size"])
     one_pass = rows * pass_cost(shape, residuals)
     if method == Method.lbfgs:
         return 1.3 * one_pass + 8 * LBFGS_PAIRS * shape.weights
@@ -107,7 +107,7 @@ def cost_across_rows(
     overhead *= divide_up(rows, batch)
     if batch < rows:
         overhead += rows * (shape.sizes[0] + 3) * 5 / lanes  # gathering the batch's rows
-    if settings["method"] == Method.lm:
+    if int(settings["method"]) == Method.lm:
         order = system_order(shape, rows, residuals)
         return work * (1 + spare_rows) / lanes + overhead + 200 * order + 4 * order**2
     return (work + spare_rows * rows * pass_cost(shape, residuals)) / lanes + overhead
@@ -125,7 +125,7 @@ def prefers_starts(
     multiplies the memory in use. The layout cannot depend on the threads, so it assumes that a
     lone pack leaves a second one idle."""
     cells = 3 * shape.weights
-    if settings["method"] == Method.lm:
+    if int(settings["method"]) == Method.lm:
         cells = 2 * system_order(shape, rows, residuals) ** 2
     cache_penalty = 1.5 if cells * 64 > CACHE_BYTES else 1.05
     by_start = epoch_cost(shape, settings, rows, residuals) * cache_penalty
@@ -141,7 +141,7 @@ def simd_layout(
     lanes: int,
     residuals: Residuals | None = None,
 ) -> Layout:
-    lm = bool(settings["method"] == Method.lm)
+    lm = int(settings["method"]) == Method.lm
     in_sequence = residuals is not None and residuals.source == Source.free_run
     across_starts = in_sequence or prefers_starts(shape, settings, rows, starts, lanes, residuals)
     if across_starts:

@@ -174,7 +174,7 @@ def make_problem(
         raise ValueError("a free run takes no mini-batches")
     layout = kernel.layout(shape, settings, len(train), starts, dtype, train.residuals)
     # A mini-batch picks single rows, and a lone pass does not repay a packed copy.
-    lone_pass = settings["epochs"] == 0 and settings["method"] != Method.lm
+    lone_pass = settings["epochs"] == 0 and int(settings["method"]) != Method.lm
     table = train.packed(1 if settings["batch_size"] or lone_pass else layout.pack_rows, dtype)
     held = None if validation is None else validation.packed(layout.pack_rows, dtype)
     return Problem(shape, loss, settings, layout, table, held)

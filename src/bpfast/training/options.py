@@ -75,6 +75,8 @@ class Options(SimpleNamespace):
         """The options that were given and shaped the model, as plain values: never any rows."""
         given = {}
         for name, value in vars(self).items():
+            if value is UNSET[name]:
+                continue
             parts = list(value) if isinstance(value, tuple) else [value]
             plain = all(part is None or isinstance(part, str | int | float) for part in parts)
             if name not in ("n_jobs", "executor", "progress") and not (

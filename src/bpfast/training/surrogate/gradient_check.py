@@ -21,9 +21,9 @@ DIFFERS = 0.3  # of the slopes' size, and of the steepest input's for an input t
 @np.errstate(all="ignore")
 def gradient_doubts(model: Model, trained: Predictions) -> list[Message]:
     """A model that has both to fit ends up missing one or the other."""
-    data = trained.data.take(np.arange(len(trained.data))[:: len(trained.data) // MAX_ROWS + 1])
     if trained.data.gradients is None:
         return []
+    data = trained.data.take(np.arange(len(trained.data))[:: len(trained.data) // MAX_ROWS + 1])
     inputs, targets = model.committee[0].encoding.unscaled(len(data.inputs)), model.target_encoding
     inputs = inputs.fitted(data.x, data.inputs, "standard")
     own = replace(data, gradients=model.jacobian(data.x))

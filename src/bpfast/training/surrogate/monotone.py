@@ -29,11 +29,13 @@ SAFETY = 1.1, 1e-9  # a lift's factor and addend, for a slightly worse slope tha
 
 def signs_of(options: Options, data: Dataset) -> Array | None:
     """``[output, input]``: +1, -1, or 0 where any slope will do."""
+    if not options.monotone:
+        return None
     inputs, outputs = data.inputs, data.outputs
     signs = np.zeros((len(outputs), len(inputs)))
     levels = {key for v in inputs.variables if v.levels for key in (v.name, *v.columns)}
     # What is said of one target counts over what is said of all.
-    named = [(_pair(key), sign) for key, sign in (options.monotone or {}).items()]
+    named = [(_pair(key), sign) for key, sign in options.monotone.items()]
     for (name, target), sign in sorted(named, key=lambda each: each[0][1] is not None):
         if name in levels or (column := inputs.place(name, MONOTONE)) in levels:
             raise InputError(MONOTONE, f" names {name!r}, which is a category and has no order")

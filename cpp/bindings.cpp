@@ -175,7 +175,8 @@ void advance_as(py::handle given, py::handle arrays, py::handle starts, Index un
 void advance_any(py::handle problem, py::handle state, py::handle starts, Index until,
                  py::handle orders, py::handle cancel, py::handle team) {
   const bool narrow = py::isinstance<py::array_t<float>>(state.attr("vectors"));
-  (narrow ? advance_as<float> : advance_as<double>)(problem, state, starts, until, orders, cancel, team);
+  (narrow ? advance_as<float> : advance_as<double>)(problem, state, starts, until, orders, cancel,
+                                                    team);
 }
 
 template <class T>

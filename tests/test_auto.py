@@ -6,6 +6,7 @@ from reference import all_weights
 
 import bpfast
 from bpfast.training.auto import folds
+from bpfast.training.pilot.process import Process
 
 FEW = {"n_starts": 30}
 
@@ -96,6 +97,16 @@ def test_a_very_long_table_trains_in_stages_and_uses_every_row(monkeypatch, opti
     assert fit.scores["validation"].rmse[0] == pytest.approx(noise, rel=0.1, abs=0.01)
     assert "not_run" not in fit.status
     assert len(fit.committee) == options.get("committee", len(set(fit.committee)))
+
+
+def test_few_starts_fit_no_process_to_a_whole_fold_of_a_long_table(monkeypatch):
+    sizes, fitted = [], Process.fitted
+    monkeypatch.setattr(
+        Process, "fitted", lambda own, rows, *a: sizes.append(len(rows.y)) or fitted(own, rows, *a)
+    )
+    x = np.random.default_rng(0).uniform(-1, 1, (900, 8))
+    bpfast.train_restarts(x, np.sin(x[:, 0]) + x[:, 1] * x[:, 2], 20)
+    assert 120 < max(sizes) < 160
 
 
 @pytest.mark.parametrize("rows", [1, 2, 3, 10, 300, 700])

@@ -92,7 +92,8 @@ class Solved:
         process = thorough_process(tuning, start, restarts, stop)
         layer = SineLayer.of(process, sample_of(rows, output, LEVERAGE_ROWS), units, random)
         count, inputs = tuning.x.shape
-        refits = count < min(ROWS_PER_INPUT * inputs, MAX_REFITTED_ROWS)
+        # A full sample means that there are more rows, of which a fold holds out few of these.
+        refits = count < min(ROWS_PER_INPUT * inputs, MAX_REFITTED_ROWS, tuning_rows)
         return cls(output, process, layer, unexplained(process, tuning), count, refits)
 
     def with_slopes(

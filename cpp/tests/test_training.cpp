@@ -59,7 +59,13 @@ void test_training(const Case& c) {
         reference::misfit(c.shape, untrained.vector(s, kept_slot), rows, whole.feedback);
     const double after = reference::misfit(c.shape, kept, rows, whole.feedback);
     check(record.status != Status::running && record.status != Status::diverged, "it ends well");
-    check(c.validated || after < before, "the misfit falls");
+    // A Bayesian start may give up some fit for smaller weights.
+    const Values first = untrained.vector(s, kept_slot), factors = whole.decay_factors(s);
+    double added = 0;
+    for (std::size_t w = 0; c.settings.bayesian && w < kept.size(); ++w)
+      added += record.decay * factors[w] * (kept[w] * kept[w] - first[w] * first[w]) / 2;
+    check(c.validated || after + std::min(added, 0.0) < before,
+          "the misfit or the objective falls");
     check(near(record.kept_loss / record.first_loss, after / before),
           "the kept loss belongs to the kept weights");
     check(kept == split.vector(s, kept_slot), "three calls give the bits of one");

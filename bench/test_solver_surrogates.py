@@ -47,16 +47,22 @@ def test_equilibrium(note, seed):
     assert fit_equilibrium(note, seed)[1] <= 0.0025
 
 
-def test_equilibrium_from_fortran(note, timed, steel, tmp_path_factory):  # noqa: F811
-    fit, _ = fit_equilibrium(note, 0, rtol=2.5e-3)
-    note(str(fit.tolerance))
-    for name, model in {"steel": steel, "equilibrium": fit.model}.items():
-        own = Comparison(name, model, tmp_path_factory.mktemp(name))
-        library = own.library(
-            "gfortran", "-fno-semantic-interposition", "net.f90", SOURCES / "exported.f90"
-        )
-        for routine in ("fortran", "fortran_batch"):
-            own.time_compiled(timed, library, routine, own.x)
+@pytest.fixture(scope="module")
+def within_tolerance():
+    lines = []
+    return fit_equilibrium(lines.append, 0, rtol=2.5e-3)[0].model, lines
+
+
+@pytest.mark.parametrize("routine", ["fortran", "fortran_batch"])
+@pytest.mark.parametrize("name", ["steel", "equilibrium"])
+def test_from_fortran(note, timed, steel, within_tolerance, tmp_path, name, routine):  # noqa: F811
+    model, lines = within_tolerance
+    while lines:
+        note(lines.pop())
+    own = Comparison(name, steel if name == "steel" else model, tmp_path)
+    sources = "net.f90", SOURCES / "exported.f90"
+    library = own.library("gfortran", "-fno-semantic-interposition", *sources)
+    own.time_compiled(timed, library, routine, own.x)
 
 
 def jenn(x, y, gradients, new):

@@ -11,7 +11,7 @@ from bpfast.model.uncertainty import normal_half_width
 from bpfast.report.page import Page
 from bpfast.report.plots.style import BLUE, GREY, INK, ORANGE, RED, finish, literal
 from bpfast.series.dynamics.system import HeldOutRun, System
-from bpfast.utils.arrays import Array
+from bpfast.utils.arrays import Array, divide_up
 
 LEVEL = 0.9
 MAX_SHOWN = 600  # steps of a free run, beyond which its lines run together
@@ -84,7 +84,7 @@ def _free_run(run: HeldOutRun, k: int, name: str, half: float, *, ax: Axes) -> N
 
 
 def _residuals(x: Array, residuals: Array, label: str, name: str, *, ax: Axes) -> None:
-    some = slice(None, None, -(-len(x) // MAX_DOTS))
+    some = slice(None, None, divide_up(len(x), MAX_DOTS))
     ax.axhline(0, color=GREY, linewidth=0.8)
     ax.plot(x[some], residuals[some], ".", color=RED, markersize=2.5, rasterized=True)
     finish(ax, "", label, f"residual of {literal(name)}", legend=False)

@@ -53,9 +53,7 @@ class SearchFolds(NamedTuple):
     final: Fold  # what the chosen nets go on to train on
     reserved: bool  # the held rows stay out of that too
     split: Split | None
-    middle: Fold | None = (
-        None  # on a long table, what the promising nets train on before the choice
-    )
+    middle: Fold | None = None  # of a very long table: what promising nets train on next
 
 
 def search_folds(data: TrainingSet, options: Options) -> SearchFolds:

@@ -3,6 +3,9 @@
 1. Candidates get trials on folds, in the rounds of ``rounds.py``.
 2. Their out-of-fold predictions decide each one's share of each target.
 3. The chosen nets go on training, on all rows.
+
+On a very long table, larger nets overtake smaller ones as the rows grow. So the promising nets
+train on more rows before step 2, and that step is repeated at the end.
 """
 
 from __future__ import annotations
@@ -54,7 +57,7 @@ def train_auto(job: Job, pilot: Pilot | None) -> Selection:
         solved = solved_candidates(job, pilot if len(targets[0]) == 1 else None, division, effort)
         independent = not division.split or division.split.independent
         search = Search(job, effort, targets, solved, independent)
-        run_rounds(search, space, division, solved)
+        run_rounds(search, space, division)
         if division.middle:  # but without noise, more steps gain more than more rows
             running = [c for each in search.comparisons() for c in each.candidates if c.effort == 1]
             nets = {candidate: search.winners(candidate) for candidate in running}
@@ -97,7 +100,7 @@ def _targets(job: Job) -> list[Target]:
 
 
 def _healthy(job: Job, choices: list[Choice]) -> Selection:
-    """Trials saw only some rows, in single precision, so each start is judged on them all."""
+    """Trials saw only some rows, in single precision, so all starts are judged anew, and alike."""
     job.measure_losses(LONG_ROWS if job.scheduler.out_of_time else MAX_MEASURED_ROWS)
     log, y = job.log, job.data.train.y
     hopeless = ~(log.losses < DIVERGED_LOSS * np.square(max(y.max(), -y.min(), 1), dtype=float))

@@ -4,7 +4,6 @@
 2. Where those found noise, so do wide nets under Adam, nets on bins, and a net for each target.
    Where they found none, the largest small nets are trained for longer in double precision.
 3. The promising candidates get trials on the other folds.
-4. On a long table they go on training on more rows, where larger nets overtake smaller ones.
 """
 
 from __future__ import annotations
@@ -30,14 +29,10 @@ def planned_trials(folds: list[Fold]) -> int:
     return CANDIDATES + SURVIVORS * (len(folds) - 1)
 
 
-def run_rounds(
-    search: Search, space: SearchSpace, division: SearchFolds, solved: list[Candidate]
-) -> None:
+def run_rounds(search: Search, space: SearchSpace, division: SearchFolds) -> None:
     """Each trial needs a start, so few starts mean few candidates."""
-    folds, rows = division.folds, len(space.data.train)
-    split = 1 if rows > FEW_ROWS else min(divide_up(JUDGING_ROWS * len(folds), rows), len(folds))
-    if rows <= FEW_ROWS and search.starts < CANDIDATES * len(folds):  # too few to drop any
-        split = len(folds)
+    folds, rows, solved = division.folds, len(space.data.train), list(search.solved)
+    split = _opening_folds(len(folds), rows, search.starts)
     first, later, targets = folds[:split], folds[split:], len(search.targets)
     survivors = SURVIVORS - bool(division.middle) + min(targets - 1, search.starts // 50)
     survivors += FEW_ROWS_SURVIVORS * (rows <= FEW_ROWS)
@@ -70,6 +65,15 @@ def run_rounds(
         if all(candidate.solved for candidate in promising):  # the starts that are left need a net
             promising = [*promising, *small[:1]]
         search.try_out(promising, later, search.starts_left)
+
+
+def _opening_folds(folds: int, rows: int, starts: int) -> int:
+    """How many of them every candidate gets."""
+    if rows > FEW_ROWS:
+        return 1
+    if starts < CANDIDATES * folds:  # too few candidates to drop any
+        return folds
+    return min(divide_up(JUDGING_ROWS * folds, rows), folds)
 
 
 def _varied(search: Search, count: int) -> list[Candidate]:

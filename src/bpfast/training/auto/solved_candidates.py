@@ -19,7 +19,7 @@ from bpfast.utils.random import Purpose, generator
 
 SINES = 256  # twice as many gained nothing on up to 300 rows
 MAX_SLOPED_SINES = 512  # with slopes there is more to fit, but the cost grows with the cube
-MAX_NOISY_SINES = 192
+MAX_NOISY_SINES = 192  # under noise more gain nothing, and on a very long table they cost the most
 MIN_NOISY_ROWS = 100  # on fewer, what looks like noise may be a curve that is yet to be found
 MIN_SINES = 24  # fewer cannot stand in for a process
 WEIGHTS_SHARE = 0.6  # of the committee's limit; trained nets get the rest
@@ -68,7 +68,6 @@ def solved_candidates(
         if not start or effort.stop() or (noisy and not worth_noise):
             return []
         random = generator(options.seed, Purpose.pilot, 1 + output)
-        # Under noise more units gain nothing, and on a very long table they cost the most.
         size = min(units, MAX_NOISY_SINES) if division.middle and noisy else units
         solved = Solved.of(rows, output, start, size, tuning_rows, restarts, random, effort.stop)
         view = data.seen_by(data.encoding, (output,))

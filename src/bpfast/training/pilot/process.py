@@ -19,8 +19,8 @@ from bpfast.utils.arrays import Array, row_chunks
 
 JITTER = 1e-14  # times the root of the rows: what rounding does to the covariance's eigenvalues
 FEW_ROWS = 20  # fewer cannot tell noise from signal, and the prior then leans to following them
-# Under noise, so many steps that gain under so many nats end a climb. Without, it may yet leap.
-PATIENCE, FLAT = 4, 0.25
+# Above this noise, so many steps that gain under so many nats end a climb. Below, it may yet leap.
+SETTLED_NOISE, PATIENCE, FLAT = 1e-3, 4, 0.25
 # Single precision halves the time of predicting many rows. This much noise hides its rounding, and
 # the squares of inputs within this reach do not overflow.
 MANY_ROWS, SINGLE_NOISE, SINGLE_REACH = 20_000, 1e-3, 1e12
@@ -146,7 +146,7 @@ class Process:
             if evidence > best.evidence:
                 best = replace(trial, evidence=evidence, noise_share=trial.noise * variance)
             bests.append(best.evidence)
-            if stop() or (best.noise > SINGLE_NOISE and bests[-1] < bests[-1 - PATIENCE] + FLAT):
+            if stop() or (best.noise > SETTLED_NOISE and bests[-1] < bests[-1 - PATIENCE] + FLAT):
                 break
             direction = np.sign(np.nan_to_num(slope))
             agrees = direction * last
